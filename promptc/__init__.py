@@ -1,0 +1,1 @@
+"""A build system for LLM prompts."""

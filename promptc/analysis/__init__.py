@@ -1,0 +1,1 @@
+"""Figures about builds and traffic. Nothing here prints."""

@@ -1,0 +1,1 @@
+"""Sources in, artifacts out. No stage reads a file or a clock."""

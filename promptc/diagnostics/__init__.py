@@ -1,0 +1,1 @@
+"""What a build tells an author, and the rules behind it."""

@@ -1,0 +1,1 @@
+"""The small language left after compiling: its operations, safe values and executor."""

@@ -1,0 +1,1 @@
+"""The edge that touches disk and git: config, source files and build/."""

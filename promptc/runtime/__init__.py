@@ -1,0 +1,1 @@
+"""What applications use: the loader, prompts, requests and conversations."""
