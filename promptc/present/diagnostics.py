@@ -1,0 +1,54 @@
+"""Diagnostics, for a terminal and as JSON."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from promptc.diagnostics.model import Diagnostic
+from promptc.present.lines import Line, Styled, width
+from promptc.present.words import count
+
+_JSON_KEYS = ("rule", "severity", "message", "help", "file", "line", "column", "consequence")
+
+
+def diagnostics_json(diagnostics: Iterable[Diagnostic]) -> list[dict[str, Any]]:
+    return [{key: getattr(diagnostic, key) for key in _JSON_KEYS} for diagnostic in diagnostics]
+
+
+def diagnostic_lines(diagnostics: Iterable[Diagnostic]) -> Iterator[Line]:
+    """Each diagnostic, and a blank line after it."""
+    for diagnostic in diagnostics:
+        yield [
+            Styled(f"{diagnostic.file}:{diagnostic.line}:{diagnostic.column}: ", "strong"),
+            Styled(f"{diagnostic.severity}[{diagnostic.rule}]", diagnostic.severity),
+            f": {diagnostic.message}",
+        ]
+        if diagnostic.excerpt:
+            yield from _excerpt(diagnostic)
+        for label, text in (("note", diagnostic.consequence), ("help", diagnostic.help)):
+            if text:
+                first, *rest = text.split("\n")
+                yield ["  ", Styled(f"{label}:", "accent"), " ", first]
+                yield from (["        ", line] for line in rest)
+        yield []
+
+
+def _excerpt(diagnostic: Diagnostic) -> Iterator[Line]:
+    number, start = str(diagnostic.line), diagnostic.underline_start
+    ahead = diagnostic.excerpt[:start]
+    underlined = diagnostic.excerpt[start:][: diagnostic.underline_length]
+    yield [Styled(f"  {number} | ", "quiet"), diagnostic.excerpt]
+    yield [
+        Styled(f"  {' ' * len(number)} | ", "quiet"),
+        " " * width(ahead),
+        Styled("^" * width(underlined) or "^", diagnostic.severity),
+    ]
+
+
+def tally(diagnostics: Sequence[Diagnostic]) -> str:
+    """Such as "2 errors, 1 warning"."""
+    severities = [diagnostic.severity for diagnostic in diagnostics]
+    return ", ".join(
+        count(severities.count(severity), severity)
+        for severity in ("error", "warning")
+        if severity in severities
+    )
