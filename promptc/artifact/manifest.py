@@ -1,14 +1,12 @@
 """The sorted index of a build. It has no totals, so edits to different prompts merge cleanly."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 MANIFEST_FILE = "manifest.json"
 
 
-@dataclass(frozen=True, slots=True)
-class Prefix:
+class Prefix(NamedTuple):
     """What stands ahead of a breakpoint, for one combination of choices."""
 
     choices: Mapping[str, Any]
@@ -17,8 +15,7 @@ class Prefix:
     tokens: int
 
 
-@dataclass(frozen=True, slots=True)
-class ManifestBreakpoint:
+class ManifestBreakpoint(NamedTuple):
     segment: int
     lifetime: str
     # The TTL that the prompt's own model gets; None where its API takes no markers.
@@ -33,20 +30,17 @@ class ManifestBreakpoint:
         return min(prefix.tokens for prefix in self.prefixes)
 
 
-@dataclass(frozen=True, slots=True)
-class ManifestVersion:
+class ManifestVersion(NamedTuple):
     digest: str
     breakpoints: tuple[ManifestBreakpoint, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class ManifestPrompt:
+class ManifestPrompt(NamedTuple):
     versions: Mapping[str, ManifestVersion]
-    labels: Mapping[str, str] = field(default_factory=dict)
+    labels: Mapping[str, str] = {}
 
 
-@dataclass(frozen=True, slots=True)
-class Manifest:
+class Manifest(NamedTuple):
     prompts: Mapping[str, ManifestPrompt]
 
 

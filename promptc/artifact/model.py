@@ -1,8 +1,10 @@
-"""What an artifact holds. It has no time, path, line number, tool version or price."""
+"""What an artifact holds. It has no time, path, line number, tool version or price.
+
+These are named tuples because importing `dataclasses` would double the loader's start-up time.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from promptc.program.nodes import Body
 
@@ -30,8 +32,7 @@ DEFAULT_TTLS = {
 AFTER_TOOLS = -1
 
 
-@dataclass(frozen=True, slots=True)
-class Input:
+class Input(NamedTuple):
     name: str
     type: str
     per: str
@@ -49,8 +50,7 @@ class Input:
         return values
 
 
-@dataclass(frozen=True, slots=True)
-class Segment:
+class Segment(NamedTuple):
     """A run of the prompt: fixed text, or a program that writes it."""
 
     lifetime: str
@@ -60,8 +60,7 @@ class Segment:
     closes: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Breakpoint:
+class Breakpoint(NamedTuple):
     """A place worth a marker. Each request marks the worthiest that fit its provider's limit."""
 
     segment: int
@@ -74,8 +73,7 @@ class Breakpoint:
     reason: str
 
 
-@dataclass(frozen=True)
-class Artifact:
+class Artifact(NamedTuple):
     name: str
     version: str
     segments: tuple[Segment, ...]
@@ -91,12 +89,12 @@ class Artifact:
     model: str | None = None
     max_tokens: int = 4096
     # API name -> keyword arguments passed through to it.
-    params: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    params: Mapping[str, Mapping[str, Any]] = {}
     # In canonical form, sorted by name.
     tools: tuple[Mapping[str, Any], ...] = ()
     output_schema: Mapping[str, Any] | None = None
     # The project's overrides of the table of models: "provider/model" -> rule -> value.
-    model_rules: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    model_rules: Mapping[str, Mapping[str, Any]] = {}
     # The application's filters that the programs call.
     filters: tuple[str, ...] = ()
     undefined: str = "strict"
