@@ -166,12 +166,12 @@ def _json(debian: Path, packages: Path) -> Iterator[Document]:
         yield f"{kind}, indented", source, json.dumps(value, indent=indent, ensure_ascii=False)
 
 
-_WORDS = (
+_WORDS = str.split(
     "account address answer billing blue cancel customer delivery discount early express garden "
     "invoice kitchen large lamp member month order paid parcel pending policy price question "
     "refund return review shipped small store support table ticket update warranty the a of to"
-).split()
-_NAMES = "Ada Bruno Chen Deniz Elena Farid Grace Hiro Ines Jonas Kemal Lena Omar Priya".split()
+)
+_NAMES = str.split("Ada Bruno Chen Deniz Elena Farid Grace Hiro Ines Jonas Kemal Lena Omar Priya")
 
 
 def _phrase(chance: random.Random, words: int) -> str:
