@@ -27,6 +27,7 @@ RULES = {
     "missing-file": Rule("the prompt would lack what that file holds"),
     "unreadable-file": Rule("promptc would have to guess what the file says"),
     "ambiguous-name": Rule("the build would differ from one file system to another"),
+    "skipped-file": Rule("the build goes on without it"),
     "limit-exceeded": Rule("the build would take too long or run out of memory"),
     "invalid-tool": Rule("the provider would reject every request"),
     "rejected-parameter": Rule("the provider would reject every request"),
