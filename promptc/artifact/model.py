@@ -6,6 +6,7 @@ These are named tuples because importing `dataclasses` would double the loader's
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from promptc.program.nodes import ROLES as ROLES
 from promptc.program.nodes import Body
 
 FORMAT = 1
@@ -16,7 +17,6 @@ INPUT_TYPES = (
     *("string", "integer", "number", "boolean", "date", "datetime"),
     *("list", "object", "image", "document", "any"),
 )
-ROLES = ("system", "user", "assistant")
 
 OFF = "off"
 DEFAULT_TTLS = {
@@ -28,6 +28,7 @@ DEFAULT_TTLS = {
     "history": "5m",
 }
 
+REASONS = ("build", "lifetime", "requested", "system", "tools")
 # The `Breakpoint.segment` of the breakpoint that follows the tools.
 AFTER_TOOLS = -1
 

@@ -7,6 +7,10 @@ Node: TypeAlias = list[Any]
 # In an expression's place, anything but a list is a literal.
 Expression: TypeAlias = Node | str | int | float | bool | None
 Body: TypeAlias = list[Node]
+# For each name in `a, (b, c)`: None, or the shape of the names in its brackets.
+Shape: TypeAlias = "tuple[Shape | None, ...]"
+
+ROLES = ("system", "user", "assistant")
 
 
 class Opening(NamedTuple):
@@ -46,3 +50,13 @@ def walk(tree: Expression) -> Iterator[Node]:
 def inputs_read(tree: Expression) -> list[str]:
     """The inputs that a node or a body reads, each once, in order of first use."""
     return list(dict.fromkeys(node[1] for node in walk(tree) if node[0] in ("input", "media")))
+
+
+def branches(statement: Node) -> tuple[list[tuple[Expression, Body]], Body]:
+    """An `if` statement's tests, each with its body, and the body for when none holds."""
+    return list(zip(statement[1:-1:2], statement[2:-1:2], strict=True)), statement[-1]
+
+
+def target_shape(target: Node) -> "Shape | None":
+    """None for a single variable."""
+    return tuple(map(target_shape, target[1:])) if target[0] == "tuple" else None
