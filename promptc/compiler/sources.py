@@ -26,11 +26,16 @@ _Value = TypeVar("_Value")
 class Store(Protocol):
     """A source folder. Names run from it, with forward slashes, in Unicode's composed form."""
 
-    # The folder's own path, as diagnostics show it.
-    folder: str
-    names: Collection[str]
-    # Those of the names that are symbolic links.
-    links: Collection[str]
+    @property
+    def folder(self) -> str:
+        """Its own path, as diagnostics show it."""
+
+    @property
+    def names(self) -> Collection[str]: ...
+
+    @property
+    def links(self) -> Collection[str]:
+        """Those of the names that are symbolic links."""
 
     def read(self, name: str) -> bytes:
         """May stop anywhere beyond MAX_FILE_BYTES. Raises OSError."""
@@ -61,8 +66,9 @@ class SourceFiles:
     a build inside its folder, and as strict about letter case on macOS as on Linux.
     """
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, store: Store, edits: Mapping[str, bytes] = {}) -> None:
+        """`edits` stand in for the store's files of those names."""
+        self.store, self._edits = store, edits
         # What was asked for since the last `queries.clear()`; see `fingerprint`.
         self.queries: set[str] = set()
         self._readings: dict[str, _Reading] = {}
@@ -149,8 +155,8 @@ class SourceFiles:
 
     def _read(self, name: str) -> _Reading:
         if name not in self._readings:
-            data = self.store.read(name)
-            self._readings[name] = _Reading(data, blake3(data).hexdigest())
+            data = self._edits[name] if name in self._edits else self.store.read(name)
+            self._readings[name] = _Reading(data, blake3(data).hexdigest(16))
         return self._readings[name]
 
     def _link_on(self, name: str) -> str | None:
