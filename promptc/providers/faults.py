@@ -10,7 +10,14 @@ _COUNTS = (
     *("minimum_tokens", "marker_limit", "look_back"),
     *("block_tokens", "idle_seconds", "tool_name_limit"),
 )
-_SWITCHES = ("marks_tools", "prefill", "forced_tools", "system_turns", "bound_thinking")
+_SWITCHES = (
+    "marks_tools",
+    "prefill",
+    "forced_tools",
+    "system_turns",
+    "bound_thinking",
+    "explicit_caches",
+)
 _CHOICES = {
     "kind": ("breakpoints", "automatic"),
     "tokenizer": ("claude", "claude-legacy", "gemini", "o200k"),

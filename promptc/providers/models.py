@@ -50,6 +50,7 @@ class CacheRules(NamedTuple):
     system_turns: bool = True
     # Whether a thinking block is refused once anything ahead of it has changed.
     bound_thinking: bool = False
+    explicit_caches: bool = True
     default_effort: str | None = None
     tool_name_limit: int = 64
     invalidation: Mapping[str, str] = {}
@@ -96,7 +97,7 @@ def rules_for(model: str | None, overrides: Overrides | None = None) -> CacheRul
     elif provider == "bedrock":
         rules["tool_name_limit"] = 64
     elif provider == "openrouter":
-        rules["ttls"] = rules["ttls"][: 1 if family == "gpt" else None]
+        rules |= {"marks_tools": False, "ttls": rules["ttls"][: 1 if family == "gpt" else None]}
 
     own = (overrides or {}).get(f"{provider}/{name}")
     for rule, value in (own or {}).items():

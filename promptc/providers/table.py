@@ -34,6 +34,9 @@ _CLAUDE_SETTINGS = {
     **dict.fromkeys(("speed", "output_config.format", "outputConfig.textFormat"), "system"),
     **dict.fromkeys(("output_schema", "response_format"), "system"),
     **dict.fromkeys(("tool_choice", "toolConfig.toolChoice", "parallel_tool_calls"), "messages"),
+    # No setting, but whether the request holds any.
+    "citations": "system",
+    "images": "messages",
 }
 _GPT_SETTINGS = dict.fromkeys(
     (
@@ -102,7 +105,7 @@ MODELS: dict[str, dict[str, Any]] = {
     "gpt-5.4 gpt-5.4-pro gpt-5.4-mini gpt-5.4-nano gpt-5.2 gpt-5.1": _EARLIER_GPT,
     "gpt-5 gpt-5-mini gpt-5-nano gpt-4.1 gpt-4.1-mini gpt-4.1-nano": _EARLIER_GPT,
     "gpt-4o gpt-4o-mini o3 o3-mini o4-mini": _EARLIER_GPT,
-    "gemini-4-argon gemini-4-carbon gemini-4-neon gemini-4-hydrogen": {},
+    "gemini-4-argon gemini-4-carbon gemini-4-neon gemini-4-hydrogen": {"explicit_caches": False},
     "gemini-3.8-flash gemini-3.7-flash gemini-3.6-flash gemini-3.5-flash": {},
     "gemini-3.1-pro gemini-3-flash gemini-3-pro": {},
     "gemini-2.5-pro gemini-2.5-flash gemini-2.5-flash-lite": {"minimum_tokens": 2048},

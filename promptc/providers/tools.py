@@ -161,7 +161,8 @@ def sort_tools(tools: Iterable[Tool]) -> tuple[Tool, ...]:
 def tool_level(rules: CacheRules, tool: Tool) -> str | None:
     """The first level that is lost when this tool comes, goes or changes."""
     home = home_api(tool)
-    if tool.get("defer_loading") or (home and home not in rules.apis):
+    deferred = tool.get("defer_loading") and rules.api in ("anthropic", "openai_responses")
+    if deferred or (home and home not in rules.apis):
         return None
     web = home == "anthropic" and tool["type"].startswith(("web_search", "web_fetch"))
     return "system" if web else "tools"

@@ -1,0 +1,177 @@
+"""Writes a laid-out prompt and its history as one API's keyword arguments, with its markers."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from promptc.artifact.layout import Message, Place
+from promptc.artifact.model import AFTER_TOOLS, OFF, Artifact
+from promptc.errors import RenderError
+from promptc.providers.api import TOOLS, Draft, Item, Layout
+from promptc.providers.faults import rejections
+from promptc.providers.history import Past, adopt_history, check_calls
+from promptc.providers.markers import Marker, choose_markers, planned, purpose_of
+from promptc.providers.plain import copier, plain
+from promptc.providers.prefix import is_blank
+from promptc.providers.registry import api_for, request_rules
+from promptc.providers.tools import tool_faults
+
+
+class Sent(NamedTuple):
+    """How a request went out."""
+
+    writer: "Writer"
+    overrides: Mapping[str, Any]
+    # For each breakpoint, and then for the end: the TTL of its marker, or None.
+    ttls: tuple[str | None, ...]
+    end_ttl: str | None
+
+
+class Writer:
+    """Writes one prompt's requests for one API and model. Each result is the caller's own."""
+
+    def __init__(self, artifact: Artifact, api: str, model: str | None = None) -> None:
+        self.artifact = artifact
+        self.rules = request_rules(artifact, api, model)
+        self.api = api_for(api, self.rules)
+        for _, fault in tool_faults(artifact.tools, self.rules):
+            raise RenderError(fault)
+        self._plan = planned(artifact, self.api.rules)
+        self._tools = copier(plain(self.api.tools(artifact.tools)))
+        self._arguments = plain(self.api.arguments(artifact))
+        self._add_params(self._arguments, artifact.params.get(api, {}))
+
+    def write(
+        self, layout: Layout, past: Past | None, overrides: Mapping[str, Any]
+    ) -> tuple[Item, Sent]:
+        api, draft = self.api, Draft()
+        arguments = plain(self._arguments)
+        if overrides:
+            self._add_params(arguments, overrides)
+        if "tools" in arguments:
+            api.adopt_tools(arguments.pop("tools"), draft)
+        else:
+            draft.tools = self._tools()
+
+        messages = api.select(layout, arguments)
+        indexes = [self._add(message, draft) for message in messages[: layout.split]]
+        start = len(draft.items)
+        answered = adopt_history(api, past, draft) if past else None
+        history_end = len(draft.items)
+        indexes += [self._add(message, draft) for message in messages[layout.split :]]
+        if (draft.calls or draft.answers) and "previous_response_id" not in arguments:
+            check_calls(draft)
+
+        own = self._own_markers(layout.places, indexes, draft)
+        candidates = [*filter(None, own), *filter(lambda m: self._fits(m, draft), draft.found)]
+        end_ttl = self._end_ttl() if past else None
+        end = self._last_markable(draft, len(draft.items) - 1) if api.rules.marker_limit else None
+        automatic = api.automatic_ttl(arguments, end_ttl)
+        if end and (ttl := automatic or end_ttl):
+            candidates.append(Marker(end, ttl, "end"))
+        if past and end and end_ttl:
+            previous = self._previous_end(draft, start, history_end, answered)
+            if previous and self._distance(draft, previous, end) >= api.rules.look_back:
+                candidates.append(Marker(previous, end_ttl, "previous"))
+            before_turn = self._last_markable(draft, history_end - 1) if past.wrapped else None
+            if before_turn and before_turn[0] >= start:
+                candidates.append(Marker(before_turn, end_ttl, "history"))
+
+        chosen = choose_markers(candidates, api.rules.marker_limit)
+        for marker in reversed(chosen):
+            if not (automatic and marker.purpose == "end"):
+                api.mark(draft, marker.place, marker.ttl)
+        api.finish(arguments, draft, end_ttl)
+        # Content given by keyword is the application's last word, and replaces the prompt's.
+        arguments |= {
+            k: plain(overrides[k]) for k in ("system", "messages", "input") if overrides.get(k)
+        }
+        ttls = {marker.place: marker.ttl for marker in chosen}
+        return arguments, Sent(
+            self, overrides, tuple(m and ttls.get(m.place) for m in own), end_ttl
+        )
+
+    def as_overridden(self, overrides: Mapping[str, Any]) -> Artifact:
+        """The artifact that would make the same prefix with no keywords."""
+        artifact, api = self.artifact, self.api.name
+        params = self.api.place_params(plain(dict(artifact.params.get(api, {}))))
+        self._add_params(params, overrides)
+        if "tools" in params:
+            artifact = artifact._replace(tools=({"input_schema": params.pop("tools")},))
+        return artifact._replace(params={**artifact.params, api: params})
+
+    def _add_params(self, arguments: Item, params: Mapping[str, Any]) -> None:
+        """None takes an argument out."""
+        for key, value in self.api.place_params(plain(dict(params))).items():
+            if value is None:
+                arguments.pop(key, None)
+            elif key in self.api.containers and key in arguments and isinstance(value, dict):
+                arguments[key] |= value
+            else:
+                arguments[key] = value
+        for _, fault in rejections(self.api.name, arguments, self.rules) if params else ():
+            raise RenderError(fault)
+
+    def _add(self, message: Message | None, draft: Draft) -> int:
+        """Adds one of the prompt's own messages, and gives the index of the last item."""
+        if message is not None:
+            role, blocks = message
+            if role != "user" and not all(isinstance(block, str) for block in blocks):
+                raise RenderError(f"an image or a document cannot stand in a {role} message")
+            if not is_blank(blocks):
+                draft.items.append(self.api.message(role, blocks))
+            elif role != "system":
+                raise RenderError(f"its {role} message is blank, which providers reject")
+        return len(draft.items) - 1
+
+    def _own_markers(
+        self, places: Sequence[Place | None], indexes: list[int], draft: Draft
+    ) -> list[Marker | None]:
+        markers: list[Marker | None] = []
+        for (breakpoint, ttl), place in zip(self._plan, places, strict=False):
+            if ttl is None:
+                place = None
+            elif breakpoint.segment == AFTER_TOOLS:
+                place = self._last_tool(draft)
+            elif place:
+                place = self._last_markable(draft, indexes[place[0]], place[1])
+            markers.append(Marker(place, ttl, purpose_of(breakpoint)) if place and ttl else None)
+        return markers
+
+    def _end_ttl(self) -> str | None:
+        asked = self.artifact.history_ttl
+        return None if asked == OFF else self.api.rules.ttl(asked)
+
+    def _last_tool(self, draft: Draft) -> Place | None:
+        indexes = reversed(range(len(draft.tools)))
+        return next(((TOOLS, i) for i in indexes if not draft.tools[i].get("defer_loading")), None)
+
+    def _fits(self, marker: Marker, draft: Draft) -> bool:
+        index, position = marker.place
+        if index == TOOLS:
+            return (
+                bool(marker.ttl)
+                and self.rules.marks_tools
+                and not draft.tools[position].get("defer_loading")
+            )
+        return bool(marker.ttl) and self.api.can_mark(draft.items[index], position)
+
+    def _last_markable(self, draft: Draft, index: int, position: int | None = None) -> Place | None:
+        """That part of that item, by default its last, or the nearest markable one before it."""
+        for at in range(index, -1, -1):
+            width = self.api.width(draft.items[at])
+            limit = width if at < index or position is None else min(width, position + 1)
+            for part in reversed(range(limit)):
+                if self.api.can_mark(draft.items[at], part):
+                    return at, part
+        return None
+
+    def _previous_end(self, draft: Draft, start: int, stop: int, known: int | None) -> Place | None:
+        """Where the last request ended: unless that is known, just ahead of the last reply."""
+        index = stop - 1 if known is None else known
+        for in_reply in (False, True) if known is None else ():
+            while index >= start and self.api.is_reply(draft.items[index]) == in_reply:
+                index -= 1
+        return self._last_markable(draft, index) if index >= start else None
+
+    def _distance(self, draft: Draft, earlier: Place, later: Place) -> int:
+        return sum(map(self.api.width, draft.items[earlier[0] : later[0]])) + later[1] - earlier[1]
