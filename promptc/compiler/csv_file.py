@@ -29,7 +29,9 @@ def read_csv(file: SourceFile, delimiter: str | None) -> list[dict[str, str]]:
     tables, refusals = {}, []
     for candidate in candidates or ",":
         try:
-            tables[candidate] = _table(file, _rows(file, start, candidate))
+            tables[candidate] = _table(
+                file, _rows(file, start, candidate, f"{candidate} " in heading)
+            )
         except Refusal as refusal:
             refusals.append(refusal)
     split = [candidate for candidate, table in tables.items() if table and len(table[0]) > 1]
@@ -38,15 +40,22 @@ def read_csv(file: SourceFile, delimiter: str | None) -> list[dict[str, str]]:
         raise _refusal(file, start, message, _DECLARE)
     if refusals and not split:
         raise refusals[0]
-    return tables[(split or list(tables))[0]]
+    table = tables[(split or list(tables))[0]]
+    if not (delimiter or split) and len(table) > 1:
+        for other in _DELIMITERS[1:]:
+            if all(other in cell for row in table for cell in row.values()):
+                message = f"every row but the first holds {other!r}"
+                repair = 'remove the title above the columns\' names, or declare delimiter = ","'
+                raise _refusal(file, start, message, repair)
+    return table
 
 
-def _rows(file: SourceFile, offset: int, delimiter: str) -> list[_Row]:
+def _rows(file: SourceFile, offset: int, delimiter: str, spaced: bool) -> list[_Row]:
     csv.field_size_limit(MAX_FILE_BYTES)
     stream, rows = io.StringIO(file.text), []
     stream.seek(offset)
     try:
-        for cells in csv.reader(stream, delimiter=delimiter, strict=True, skipinitialspace=True):
+        for cells in csv.reader(stream, delimiter=delimiter, strict=True, skipinitialspace=spaced):
             if "".join(cells).strip():
                 rows.append(_Row(offset, cells))
             offset = stream.tell()

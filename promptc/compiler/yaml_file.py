@@ -46,8 +46,15 @@ def read_yaml(file: SourceFile, json_only: bool) -> Any:
             value = yaml.constructor.construct_document(root)
     except RecursionError:
         raise Refusal(error(TOO_DEEP.rule, Span(file), TOO_DEEP.message, TOO_DEEP.help)) from None
-    # The library asserts that it knows the version in a %YAML line.
-    except (YAMLError, AssertionError, ValueError, OverflowError) as failure:
+    # The library lets plain exceptions through, as for an unknown version in a %YAML line.
+    except (
+        YAMLError,
+        AssertionError,
+        LookupError,
+        TypeError,
+        ValueError,
+        OverflowError,
+    ) as failure:
         raise _unparsable(file, failure) from None
     if flaw := find_flaw(value, json_only):
         raise Refusal(error(flaw.rule, _span(file, root, flaw.keys), flaw.message, flaw.help))
