@@ -86,6 +86,7 @@ class Header:
     allow: frozenset[str]
     value_files: Mapping[str, tuple[SourceFile, ...]]
     tool_spans: Mapping[str, Span]
+    schema_file: SourceFile | None
     document: Document
 
     def span(self, *keys: str | int) -> Span:
@@ -149,7 +150,7 @@ def _header(document: Document, body_offset: int, files: SourceFiles, defaults: 
     patterns = [(name, document.span("tools", n)) for n, name in enumerate(values.get("tools", ()))]
     tools, tool_spans, faults = read_tool_files(patterns, files, rules)
     document.diagnostics += faults
-    output_schema = None
+    output_schema = schema_file = None
     if "output_schema" in values:
         with _reporting(document):
             schema_file = files.text(values["output_schema"], document.span("output_schema"))
@@ -176,6 +177,7 @@ def _header(document: Document, body_offset: int, files: SourceFiles, defaults: 
         allow=_waivers(document, values.get("allow", [])),
         value_files=value_files,
         tool_spans=tool_spans,
+        schema_file=schema_file,
         document=document,
     )
 

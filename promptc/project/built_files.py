@@ -20,7 +20,7 @@ def read_built(store: Store, name: str) -> bytes | None:
 
 
 def looks_like_artifact(name: str) -> bool:
-    return "@" in name and name.endswith(".json")
+    return name.count("@") == 1 and name.endswith(".json")
 
 
 def listed_files(manifest: Manifest) -> dict[str, str]:

@@ -18,7 +18,7 @@ from promptc.providers.table import TTL_SECONDS
 CONFIG_FILE = "promptc.toml"
 STATE_FOLDER = ".promptc"
 # What may follow the @ of a reference: a version or a label.
-TAG_PATTERN = r"^[^\W_][\w.+-]*$"
+TAG_PATTERN = r"^[^\s@/.-][^\s@/]*$"
 
 _TAG = {"type": "string", "pattern": TAG_PATTERN, "title": 'a string such as "2" or "canary"'}
 _FOLDER = {"type": "string", "pattern": r"^[^\\\x00]+$", "title": "a path with forward slashes"}
@@ -73,12 +73,18 @@ class Project:
         return Path(os.path.normpath(self.root / os.fsdecode(name.encode())))
 
 
-def find_project(start: Path) -> Project:
-    """The nearest project upwards. Raises ProjectError, or Refusal for a faulty promptc.toml."""
+def find_root(start: Path) -> Path:
+    """The nearest folder upwards that holds promptc.toml. Raises ProjectError."""
     start = start.resolve()
-    root = next((at for at in (start, *start.parents) if (at / CONFIG_FILE).is_file()), None)
-    if root is None:
-        raise ProjectError(f"there is no {CONFIG_FILE} in {start} or above; run `promptc init`")
+    for folder in (start, *start.parents):
+        if (folder / CONFIG_FILE).is_file():
+            return folder
+    raise ProjectError(f"there is no {CONFIG_FILE} in {start} or above; run `promptc init`")
+
+
+def find_project(start: Path) -> Project:
+    """Raises ProjectError, or Refusal for a faulty promptc.toml."""
+    root = find_root(start)
     _require_inside(root, root / CONFIG_FILE)
     with (root / CONFIG_FILE).open("rb") as file:
         project = read_project(root, file.read(MAX_FILE_BYTES + 1))

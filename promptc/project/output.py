@@ -14,8 +14,9 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from promptc.artifact.codec import is_artifact, load_artifact
-from promptc.artifact.manifest import MANIFEST_FILE, artifact_file
+from promptc.artifact.codec import is_artifact
+from promptc.artifact.json_text import canonical
+from promptc.artifact.manifest import MANIFEST_FILE
 from promptc.artifact.manifest_codec import is_manifest, load_manifest
 from promptc.errors import LoadError
 from promptc.project.build import Build
@@ -142,15 +143,16 @@ class _Folder:
         return is_manifest(data) or (not _is_json(data) and any(map(is_artifact, artifacts)))
 
     def _is_orphan(self, name: str) -> bool:
+        if name in self._listed:
+            return name not in self.store.links
         try:
             data = self._read(name)
-            artifact = load_artifact(data, name)
         except OSError:
             return False
-        except LoadError:
-            return is_artifact(data)
-        # Under any other name it is somebody's copy.
-        return artifact_file(artifact.name, artifact.version) == name
+        # Under any name but its own it is somebody's copy. A conflict may keep it from parsing.
+        parts = zip(("name", "version"), name.removesuffix(".json").split("@"), strict=False)
+        lines = (f'\n  "{key}": {canonical(part)},'.encode(errors="replace") for key, part in parts)
+        return is_artifact(data) and all(line in data for line in lines)
 
 
 def _is_json(data: bytes) -> bool:

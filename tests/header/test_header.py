@@ -192,8 +192,8 @@ def test_a_faulty_setting_says_how_to_repair_it(toml, said):
 
 
 def test_all_faults_come_together_and_cause_no_others():
-    toml = "rol = 1\n[inputs]\na = 'strng'\nb = { per = 'x' }\nc = 'string'\n[data]\nd = 'no.csv'\n[var]\ne = 1"
-    header, diagnostics = read(toml)
+    inputs = "[inputs]\na = 'strng'\nb = { per = 'x' }\nc = 'string'"
+    header, diagnostics = read(f"rol = 1\n{inputs}\n[data]\nd = 'no.csv'\n[var]\ne = 1")
     assert sorted((d.line, d.column) for d in diagnostics) == [
         (2, 1),
         (4, 1),
