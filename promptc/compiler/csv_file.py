@@ -67,7 +67,7 @@ def _rows(file: SourceFile, offset: int, delimiter: str, spaced: bool) -> list[_
 
 def _table(file: SourceFile, rows: list[_Row]) -> list[dict[str, str]]:
     if not rows:
-        raise _refusal(file, 0, "the file is empty", "start it with a row that names the columns")
+        raise _refusal(file, 0, "every row is empty", "start it with a row that names the columns")
     heading, *body = rows
     names = [cell.strip() for cell in heading.cells]
     columns: dict[str, int] = {}
@@ -80,9 +80,11 @@ def _table(file: SourceFile, rows: list[_Row]) -> list[dict[str, str]]:
     for offset, cells in body:
         if len(cells) < width or "".join(cells[width:]).strip():
             message = f"this row has {len(cells)} cells, but the first row names {len(columns)}"
+            if offset == body[0].offset and len(cells) > width:
+                message += ", as if it were a title above the columns' names"
             repair = (
                 "give each row one cell per column, with quotes round any that holds the "
-                "delimiter;\nremove any title above the columns' names, or note below the table"
+                "delimiter;\nremove any title above the table, or note below it"
             )
             raise _refusal(file, offset, message, repair)
         if cells == heading.cells:

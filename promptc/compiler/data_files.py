@@ -56,6 +56,12 @@ def format_of(name: str) -> str:
 
 def parse(file: SourceFile, format: str, delimiter: str | None, json_only: bool) -> Any:
     """Raises Refusal. `json_only` refuses what a request could not hold, such as a date."""
+    if format != "text" and file.text.startswith("```"):
+        message = "the file starts with a Markdown code fence"
+        raise Refusal(error("syntax", Span(file, 0, 3), message, "remove the ``` lines"))
+    if format in ("json", "yaml", "csv", "tsv") and not file.text.strip():
+        repair = "write or export it again"
+        raise Refusal(error("unreadable-file", Span(file), "the file is empty", repair))
     match format:
         case "json":
             return read_json(file, json_only)

@@ -168,6 +168,8 @@ def _syntax_error(problem: str, span: Span) -> Diagnostic:
         repair = 'this looks like YAML; TOML has key = "value"'
     elif re.search("[“”‘’\xa0]", line):
         repair = "replace the curly quotes or no-break spaces on this line with plain ones"
+    elif line.startswith("```"):
+        repair = "remove the ``` lines of the Markdown code fence"
     elif "\\" in line:
         repair = "write a path with forward slashes, and other backslashes twice"
     return error("syntax", span, f"invalid TOML: {problem[0].lower()}{problem[1:]}", repair)

@@ -132,4 +132,6 @@ def _unparsable(file: SourceFile, failure: Exception) -> Refusal:
     span = Span(file, mark.index if mark else getattr(failure, "position", 0))
     problem = getattr(failure, "problem", None) or str(failure).partition("\n")[0]
     repair = "indent with spaces, keep to one document, and put text that holds ': ' in quotes"
+    if ":\xa0" in file.text:
+        repair = "replace the no-break space after a colon with a plain one"
     return Refusal(error("syntax", span, f"invalid YAML: {problem[:200]}", repair))
