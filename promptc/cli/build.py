@@ -3,52 +3,55 @@
 import click
 
 from promptc.cli import streams
-from promptc.cli.sources import compile_all, current_project, out_folder
-from promptc.present.build import check_lines, manifest_json, prefix_lines, written_line
-from promptc.present.diagnostics import diagnostic_lines, diagnostics_json
+from promptc.cli.sources import compile_all, current_project, repository_prefix
+from promptc.present import build as reports
+from promptc.present import diagnostics
 from promptc.project.output import check_build, write_build
 
 
 @click.command()
 @click.option("--check", is_flag=True, help="Write nothing; fail if the build is out of date.")
-@streams.format_option("diagnostics")
+@click.option("--watch", is_flag=True, help="Build on each save, and say what the edit burns.")
+@streams.format_option("diagnostics", review=True)
 @click.pass_context
-def build(ctx: click.Context, check: bool, as_json: bool) -> None:
+def build(ctx: click.Context, check: bool, watch: bool, form: str) -> None:
     """Compile the prompts, and show their cached prefixes.
 
     \b
     Examples:
       promptc build
-      promptc build --check      in CI
+      promptc build --watch
+      promptc build --check --format github
     """
+    if watch:
+        from promptc.cli.watch import build_on_save
+
+        if check or form != "text":
+            raise click.UsageError("--watch goes with neither --check nor --format")
+        return build_on_save()
     project = current_project()
     built = compile_all(project)
-    folder = out_folder(project)
     if check:
-        staleness = check_build(project, built)
-        files = {
-            "stale": staleness.stale,
-            "missing": staleness.missing,
-            "orphaned": staleness.orphaned,
-        }
-        lines = list(check_lines(folder, files))
+        files = check_build(project, built)._asdict()
+        details = reports.stale_lines(project.out, files)
+        outcome = reports.check_line(project.out, files)
     else:
-        changes = write_build(project, built)
-        files = {
-            "written": changes.written,
-            "unchanged": changes.unchanged,
-            "removed": changes.removed,
-        }
-        lines = [
-            *prefix_lines(built.manifest, set(changes.written)),
-            written_line(built.manifest, folder, files),
-        ]
-    if as_json:
-        diagnostics = diagnostics_json(built.diagnostics)
-        streams.show_json(
-            {"diagnostics": diagnostics, "prompts": manifest_json(built.manifest), **files}
-        )
+        files = write_build(project, built)._asdict()
+        details = list(reports.prefix_lines(built.manifest, set(files["written"])))
+        outcome = reports.written_line(built.manifest, project.out, files)
+
+    if form == "json":
+        found = diagnostics.diagnostics_json(built.diagnostics)
+        prompts = reports.manifest_json(built.manifest)
+        streams.show_json({"diagnostics": found, "prompts": prompts, **files})
+    elif form == "markdown":
+        streams.show_markup(diagnostics.diagnostics_markdown(built.diagnostics, outcome, details))
+    elif form == "github":
+        prefix = repository_prefix()
+        streams.show_markup(diagnostics.diagnostics_annotations(built.diagnostics, prefix))
+        streams.show_markup(reports.stale_annotations(prefix + project.out, files if check else {}))
+        streams.say([outcome])
     else:
-        streams.show([*diagnostic_lines(built.diagnostics), *lines])
+        streams.show([*diagnostics.diagnostic_lines(built.diagnostics), *details, outcome])
     if check and any(files.values()):
         ctx.exit(streams.FINDINGS)

@@ -1,9 +1,8 @@
 """The `promptc` command: finds a subcommand, and turns each failure into an exit code."""
 
-import io
 import os
 import sys
-import traceback
+import warnings
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,11 +10,11 @@ from typing import Any
 import click
 
 from promptc.cli import streams
-from promptc.diagnostics.model import Refusal
+from promptc.diagnostics.model import Refusal, nearest
 from promptc.errors import PromptcError
 
 # Each is the function of that name in the module of that name, imported only when needed.
-COMMANDS = ("init", "build", "diff", "explain", "render", "pin")
+COMMANDS = ("init", "build", "diff", "explain", "render", "pin", "completion")
 
 
 class _Commands(click.Group):
@@ -27,6 +26,12 @@ class _Commands(click.Group):
             return None
         command: click.Command = getattr(import_module(f"promptc.cli.{cmd_name}"), cmd_name)
         return command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            match = nearest(args[0], COMMANDS)
+            ctx.fail(f"No such command {args[0]!r}." + f" Did you mean {match!r}?" * bool(match))
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -58,14 +63,19 @@ class _Commands(click.Group):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Runs as a process, where a crash must not pass for a finding."""
-        for stream in (sys.stdout, sys.stderr):
-            if isinstance(stream, io.TextIOWrapper):
-                stream.reconfigure(errors="backslashreplace")
+        for name in ("stdout", "stderr"):
+            # Python has None for one that the shell closed.
+            stream = getattr(sys, name) or Path(os.devnull).open("w")  # noqa: SIM115
+            stream.reconfigure(errors="backslashreplace")
+            setattr(sys, name, stream)
+        warnings.showwarning = lambda message, *_, **__: streams.say_warning(str(message))
         try:
             return super().__call__(*args, **kwargs)
         except Exception as error:
             if sys.flags.dev_mode:
                 raise
+            import traceback
+
             frame = traceback.extract_tb(error.__traceback__)[-1]
             streams.say_error(
                 f"a bug in promptc: {type(error).__name__} at "
@@ -91,6 +101,12 @@ def _abandon_stdout() -> None:
 @click.version_option(package_name="promptc-build", prog_name="promptc")
 def main() -> None:
     """Build LLM prompts whose cached prefix stays byte for byte the same.
+
+    \b
+    Examples:
+      promptc init && promptc build
+      promptc explain assistant
+      promptc diff --against origin/main --fail-on recurring
 
     Exits with 0 when all is well, 1 on findings and 2 when it could not run.
     """

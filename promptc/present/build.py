@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from promptc.artifact.manifest import Manifest, ManifestBreakpoint, artifact_file
+from promptc.present import markup
 from promptc.present.lines import Line, Styled, table
 from promptc.present.words import count, estimate, short_hash
 
@@ -17,20 +18,18 @@ def manifest_json(manifest: Manifest) -> list[dict[str, Any]]:
             "ref": f"{name}@{version}",
             "digest": entry.digest,
             "labels": _labels(prompt.labels, version),
-            "breakpoints": [
-                {
-                    "lifetime": point.lifetime,
-                    "ttl": point.ttl,
-                    "reason": point.reason,
-                    "tokens": point.tokens,
-                    "hashes": [prefix.hash for prefix in point.prefixes],
-                }
-                for point in entry.breakpoints
-            ],
+            "breakpoints": list(map(breakpoint_json, entry.breakpoints)),
         }
         for name, prompt in manifest.prompts.items()
         for version, entry in prompt.versions.items()
     ]
+
+
+def breakpoint_json(point: ManifestBreakpoint) -> dict[str, Any]:
+    return {
+        **{key: getattr(point, key) for key in ("segment", "lifetime", "ttl", "reason", "tokens")},
+        "hashes": [prefix.hash for prefix in point.prefixes],
+    }
 
 
 def prefix_lines(manifest: Manifest, written: Collection[str]) -> Iterator[Line]:
@@ -69,7 +68,7 @@ def _rows(manifest: Manifest, name: str, version: str) -> Iterator[Line]:
     for point in points:
         yield [
             title if point is points[0] else "",
-            Styled("tools" if point.reason == "tools" else point.lifetime, "accent"),
+            Styled("tools", "build") if point.reason == "tools" else Styled(*[point.lifetime] * 2),
             point.ttl or "auto",
             prefix_tokens(point),
             prefix_hash(point),
@@ -98,15 +97,27 @@ def written_line(manifest: Manifest, folder: str, files: Mapping[str, Sequence[s
     return [Styled("Built", "good"), f" {prompts} in {folder}/: {states}."]
 
 
-def check_lines(folder: str, files: Mapping[str, Sequence[str]]) -> Iterator[Line]:
+def stale_lines(folder: str, files: Mapping[str, Sequence[str]]) -> list[Line]:
     """`files` holds the names that are stale, missing and orphaned."""
-    rows = [
-        [Styled(state, "error"), f"{folder}/{name}"]
-        for state, names in files.items()
-        for name in names
-    ]
-    if rows:
-        yield from table(rows)
-        yield [f"{folder}/ does not match the sources; run `promptc build`."]
-    else:
-        yield [f"{folder}/ is ", Styled("up to date", "good"), "."]
+    lines = table(
+        [
+            [Styled(state, "error"), f"{folder}/{name}"]
+            for state, names in files.items()
+            for name in names
+        ]
+    )
+    rest = lines[_LISTED_VERSIONS:]
+    return [*lines[:_LISTED_VERSIONS], [f"... and {len(rest):,} more"]] if rest else lines
+
+
+def stale_annotations(folder: str, files: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    for state, names in files.items():
+        for name in names:
+            message = f"{folder}/{name} is {state}; run `promptc build` and commit the result"
+            yield markup.annotation("error", message, file=f"{folder}/{name}", title="promptc")
+
+
+def check_line(folder: str, files: Mapping[str, Sequence[str]]) -> Line:
+    if any(files.values()):
+        return [f"{folder}/ does not match the sources; run `promptc build`."]
+    return [f"{folder}/ is ", Styled("up to date", "good"), "."]

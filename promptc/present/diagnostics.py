@@ -1,10 +1,11 @@
-"""Diagnostics, for a terminal and as JSON."""
+"""Diagnostics, for a terminal, a pull request and as JSON."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from promptc.diagnostics.model import Diagnostic
-from promptc.present.lines import Line, Styled, width
+from promptc.present import markup
+from promptc.present.lines import Line, Styled, paint, width
 from promptc.present.words import count
 
 _JSON_KEYS = ("rule", "severity", "message", "help", "file", "line", "column", "consequence")
@@ -42,6 +43,33 @@ def _excerpt(diagnostic: Diagnostic) -> Iterator[Line]:
         " " * width(ahead),
         Styled("^" * width(underlined) or "^", diagnostic.severity),
     ]
+
+
+def diagnostics_markdown(
+    diagnostics: Iterable[Diagnostic], outcome: Line, details: Sequence[Line] = ()
+) -> list[str]:
+    """A comment that starts with the outcome, and has errors before warnings."""
+    worst_first = sorted(diagnostics, key=lambda diagnostic: diagnostic.severity)
+    return markup.comment(
+        [
+            f"### promptc: {markup.prose(paint(outcome, colour=False))}",
+            *(markup.fenced(diagnostic_lines([diagnostic])) for diagnostic in worst_first),
+            *([markup.fenced(details)] if details else []),
+        ]
+    )
+
+
+def diagnostics_annotations(diagnostics: Iterable[Diagnostic], prefix: str) -> Iterator[str]:
+    """`prefix` leads from the repository's root to the project's."""
+    for diagnostic in diagnostics:
+        yield markup.annotation(
+            diagnostic.severity,
+            f"{diagnostic.message}\nnote: {diagnostic.consequence}\nhelp: {diagnostic.help}",
+            file=prefix + diagnostic.file,
+            line=diagnostic.line,
+            col=diagnostic.column,
+            title=diagnostic.rule,
+        )
 
 
 def tally(diagnostics: Sequence[Diagnostic]) -> str:

@@ -5,7 +5,7 @@ Every piece passes through `visible`, so nothing that a user wrote can act on a 
 
 import unicodedata
 from collections.abc import Collection, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import click
 
@@ -18,16 +18,24 @@ class Styled(NamedTuple):
 Piece: TypeAlias = str | Styled
 Line: TypeAlias = Sequence[Piece]
 
-# Style -> colour, and whether it is bold.
-_STYLES = {
-    "error": ("red", True),
-    "warning": ("yellow", True),
-    "good": ("green", True),
-    "strong": (None, True),
-    "quiet": ("bright_black", False),
-    "accent": ("cyan", False),
-    "removed": ("red", False),
-    "added": ("green", False),
+_STYLES: dict[str, dict[str, Any]] = {
+    "error": {"fg": "red", "bold": True},
+    "warning": {"fg": "yellow", "bold": True},
+    "good": {"fg": "green", "bold": True},
+    "strong": {"bold": True},
+    "quiet": {"dim": True},
+    "accent": {"fg": "cyan"},
+    "removed": {"fg": "red"},
+    "removed words": {"fg": "red", "reverse": True},
+    "added": {"fg": "green"},
+    "added words": {"fg": "green", "reverse": True},
+    # Lifetimes, from cool to hot.
+    "build": {"fg": "green"},
+    "day": {"fg": "cyan"},
+    "variant": {"fg": "blue"},
+    "tenant": {"fg": "magenta"},
+    "session": {"fg": "yellow"},
+    "request": {"fg": "red"},
 }
 _TAB = "    "
 
@@ -65,10 +73,9 @@ def paint(line: Line, colour: bool) -> str:
 def _paint_piece(piece: Piece, colour: bool) -> str:
     if isinstance(piece, str):
         return visible(piece)
-    if not colour:
+    if not (colour and piece.text):
         return visible(piece.text)
-    foreground, bold = _STYLES[piece.style]
-    return click.style(visible(piece.text), fg=foreground, bold=bold or None)
+    return click.style(visible(piece.text), **_STYLES[piece.style])
 
 
 def table(rows: Sequence[Line], right: Collection[int] = (), indent: str = "") -> list[Line]:

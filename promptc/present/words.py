@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from promptc.diagnostics.model import Span
+
 _HASH_CHARS = 8
 
 
@@ -21,6 +23,20 @@ def estimate(*tokens: int) -> str:
     """One token estimate, or the range of several."""
     least, most = min(tokens), max(tokens)
     return f"~{least:,}" if least == most else f"~{least:,}-{most:,}"
+
+
+def dollars(usd: float | None, signed: bool = False) -> str:
+    """An amount to the cent. One that is unknown or tiny never reads as zero."""
+    if usd is None:
+        return "unknown"
+    if not usd:
+        return "$0"
+    sign = "-" if usd < 0 else "+" if signed else ""
+    return f"{sign}<$0.01" if abs(usd) < 0.005 else f"{sign}${abs(usd):,.2f}"
+
+
+def place(span: Span | None) -> str:
+    return f"{span.file.path}:{span.line}" if span else ""
 
 
 def short_hash(digest: str) -> str:
