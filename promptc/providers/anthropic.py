@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from promptc.artifact.layout import Place
 from promptc.artifact.model import Artifact
 from promptc.providers.api import (
     Api,
@@ -20,6 +21,7 @@ from promptc.providers.models import CacheRules
 from promptc.providers.plain import plain
 from promptc.providers.tools import Tool
 
+_ROLES = frozenset(("user", "assistant", "system"))
 _THINKING = ("thinking", "redacted_thinking")
 _UNMARKABLE = (*_THINKING, "fallback", "mcp_tool_listing")
 _RESULT_PARTS = ("text", "image", "document", "search_result", "tool_reference")
@@ -71,36 +73,43 @@ class Anthropic(Api):
         )
         arguments["max_tokens"] = least if must_answer else 0
 
-    def adopt(self, message: Item, draft: Draft) -> None:
-        role, content, items = message["role"], message["content"], draft.items
-        if role not in ("user", "assistant", "system") or "tool_calls" in message:
-            raise TypeError
-        if isinstance(content, str):
-            if has_text(content):
-                items.append({"role": role, "content": content})
-            return
-        blocks: list[Item] = []
-        for block in content:
-            block = plain(block)
-            kind = block["type"]
-            if kind == "text":
-                text = block["text"]
-                if not text or text.isspace():
-                    continue
-            elif kind == "tool_use":
-                draft.calls[block["id"]] = len(items)
-            elif kind == "tool_result":
-                draft.answers[block["tool_use_id"]] = len(items)
-                if type(block.get("content")) is list:
-                    self._tidy_result(block, (len(items), len(blocks)), draft)
-            if "cache_control" in block:
-                self.unmark(block, (len(items), len(blocks)), draft)
-            blocks.append(block)
-        if blocks:
-            items.append({"role": role, "content": blocks})
+    def adopt(self, messages: Sequence[Item], draft: Draft) -> None:
+        # One loop with the commonest blocks inline, since it runs over every turn of every request.
+        items = draft.items
+        for message in messages:
+            role, content = message["role"], message["content"]
+            if role not in _ROLES:
+                raise TypeError
+            if type(content) is str:
+                if content and not content.isspace():
+                    items.append({"role": role, "content": content})
+                continue
+            blocks: list[Item] = []
+            for block in content:
+                if type(block) is not dict:
+                    block = plain(block)
+                kind = block["type"]
+                if kind == "text":
+                    if not (text := block["text"]) or text.isspace():
+                        continue
+                    if len(block) == 2:
+                        blocks.append(block.copy())
+                        continue
+                block = plain(block)
+                if kind == "tool_use":
+                    draft.calls[block["id"]] = len(items)
+                elif kind == "tool_result":
+                    draft.answers[block["tool_use_id"]] = len(items)
+                    if type(block.get("content")) is list:
+                        self._tidy_result(block, (len(items), len(blocks)), draft)
+                if "cache_control" in block:
+                    self.unmark(block, (len(items), len(blocks)), draft)
+                blocks.append(block)
+            if blocks:
+                items.append({"role": role, "content": blocks})
 
-    def _tidy_result(self, block: Item, place: tuple[int, int], draft: Draft) -> None:
-        block["content"] = [p for p in block["content"] if has_text(p.get("text", "."))]
+    def _tidy_result(self, block: Item, place: Place, draft: Draft) -> None:
+        block["content"] = [part for part in block["content"] if has_text(part.get("text", "."))]
         for part in block["content"]:
             self.unmark(part, place, draft)
 

@@ -120,8 +120,12 @@ class Api:
 
     # Earlier turns.
 
-    def adopt(self, message: Item, draft: Draft) -> None:
-        """Adds a copy of a message of the history, less its markers and what would be rejected."""
+    def adopt(self, messages: Sequence[Item], draft: Draft) -> None:
+        """Adds copies of a history's messages, less their markers and what would be rejected."""
+        for message in messages:
+            self.adopt_one(message, draft)
+
+    def adopt_one(self, message: Item, draft: Draft) -> None:
         raise NotImplementedError
 
     def calls(self, item: Item) -> list[Call]:
@@ -194,7 +198,7 @@ class Api:
 
     def check_turns(self, items: list[Item]) -> int:
         """Refuses an order of roles that the model rejects. Gives the index of the first turn."""
-        roles = [item.get("role") for item in items]
+        roles = [item["role"] for item in items]
         count = next((i for i, role in enumerate(roles) if role != self.system), len(roles))
         if count == len(roles):
             raise RenderError("it has no user message, and a request needs one")

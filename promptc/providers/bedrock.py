@@ -91,7 +91,7 @@ class Bedrock(Api):
         thinking = arguments.get("additionalModelRequestFields", {}).get("thinking")
         arguments["inferenceConfig"]["maxTokens"] = least_output(thinking)
 
-    def adopt(self, message: Item, draft: Draft) -> None:
+    def adopt_one(self, message: Item, draft: Draft) -> None:
         role, content, index = message["role"], plain(message["content"]), len(draft.items)
         if role not in ("user", "assistant", "system") or "tool_calls" in message:
             raise TypeError

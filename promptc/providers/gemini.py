@@ -92,7 +92,7 @@ class Gemini(Api):
     def warm(self, arguments: Item) -> None:
         arguments["config"]["max_output_tokens"] = 1
 
-    def adopt(self, message: Item, draft: Draft) -> None:
+    def adopt_one(self, message: Item, draft: Draft) -> None:
         role = {"assistant": "model", "tool": "user"}.get(role := message.get("role", "user"), role)
         if "content" in message and ("tool_calls" in message or message["role"] == "tool"):
             raise TypeError
@@ -137,8 +137,9 @@ class Gemini(Api):
 
 def cache_arguments(writer: Writer, layout: Layout, arguments: Item, ttl: str) -> Item:
     """The arguments of `caches.create`, from those of a request. It is named by its prefix hash."""
+    ref = writer.artifact.ref
     if not writer.rules.explicit_caches:
-        raise RenderError(f"{writer.rules.name} has no explicit caches; it caches by itself")
+        raise RenderError(f"{ref}: {writer.rules.name} has no explicit caches; it caches by itself")
     config = pick(arguments["config"], "tools", "tool_config")
     if end := _cache_end(layout):
         role, blocks = layout.messages[end[0]]
@@ -147,7 +148,7 @@ def cache_arguments(writer: Writer, layout: Layout, arguments: Item, ttl: str) -
         if contents := _place_system(items, config):
             config["contents"] = contents
     if not config:
-        raise RenderError("it has no system text, tools or fixed opening to put in a cache")
+        raise RenderError(f"{ref}: it has no system text, tools or fixed opening to put in a cache")
     prefix = Prefix(writer.artifact, writer.rules)
     (state,) = prefix.fold(PrefixHash(), prefix.hash_field, layout.messages, [end])
     if "tool_config" in config:

@@ -26,9 +26,16 @@ class Past(NamedTuple):
 class Recorded:
     """Something in a history that can give itself in any API's form."""
 
-    __slots__ = ()
+    def __init__(self) -> None:
+        self.forms: dict[Api, list[Item]] = {}
 
     def items(self, api: Api) -> list[Item]:
+        """Its messages, which are kept in `forms` for the next request."""
+        items = self.write(api)
+        self.forms = {api: items}
+        return items
+
+    def write(self, api: Api) -> list[Item]:
         raise NotImplementedError
 
     def texts(self) -> list[str]:
@@ -37,21 +44,33 @@ class Recorded:
 
 def adopt_history(api: Api, past: Past, draft: Draft) -> int | None:
     """Adds the history to the draft. Gives the index of the answered request's last item."""
-    adopt, answered = api.adopt, None
-    for index, entry in enumerate(past.history):
-        try:
-            if type(entry) is dict and "role" in entry:
-                adopt(entry, draft)
-                continue
-            for item in entry.items(api) if isinstance(entry, Recorded) else _messages(entry):
-                adopt(item, draft)
-        except MALFORMED:
-            raise InputError(
-                f"history[{index}] is not a message in the form of {api.name}"
-            ) from None
-        if index + 1 == past.answered:
-            answered = len(draft.items) - 1
+    cut = past.answered or 0
+    try:
+        api.adopt(_in_form(api, past.history[:cut]), draft)
+        answered = len(draft.items) - 1 if cut else None
+        api.adopt(_in_form(api, past.history[cut:]), draft)
+    except MALFORMED:
+        for index, entry in enumerate(past.history):
+            try:
+                api.adopt(_in_form(api, [entry]), Draft())
+            except MALFORMED:
+                raise InputError(
+                    f"history[{index}] is not a message in the form of {api.name}"
+                ) from None
+        raise
     return answered
+
+
+def _in_form(api: Api, history: Sequence[Any]) -> list[Item]:
+    messages = []
+    for entry in history:
+        if type(entry) is dict and "role" in entry:
+            messages.append(entry)
+        elif isinstance(entry, Recorded):
+            messages += entry.forms.get(api) or entry.items(api)
+        else:
+            messages += _messages(entry)
+    return messages
 
 
 def history_texts(history: Sequence[Any]) -> Iterator[str]:

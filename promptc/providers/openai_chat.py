@@ -86,7 +86,7 @@ class OpenAIChat(OpenAI):
     def warm(self, arguments: Item) -> None:
         arguments[self.limit_key] = LEAST_OUTPUT if self.rules.family == "gpt" else 1
 
-    def adopt(self, message: Item, draft: Draft) -> None:
+    def adopt_one(self, message: Item, draft: Draft) -> None:
         item, index = plain(message), len(draft.items)
         if item["role"] not in _ROLES or "parts" in item:
             raise TypeError

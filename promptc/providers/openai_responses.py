@@ -85,7 +85,7 @@ class OpenAIResponses(OpenAI):
         else:
             arguments["max_output_tokens"] = LEAST_OUTPUT
 
-    def adopt(self, message: Item, draft: Draft) -> None:
+    def adopt_one(self, message: Item, draft: Draft) -> None:
         item, index = plain(message), len(draft.items)
         kind = item.get("type", "message")
         if kind == "message":

@@ -1,11 +1,11 @@
 """Writes a laid-out prompt and its history as one API's keyword arguments, with its markers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from promptc.artifact.layout import Message, Place
 from promptc.artifact.model import AFTER_TOOLS, OFF, Artifact
-from promptc.errors import RenderError
+from promptc.errors import InputError, RenderError
 from promptc.providers.api import TOOLS, Draft, Item, Layout
 from promptc.providers.faults import rejections
 from promptc.providers.history import Past, adopt_history, check_calls
@@ -16,33 +16,37 @@ from promptc.providers.registry import api_for, request_rules
 from promptc.providers.tools import tool_faults
 
 
-class Sent(NamedTuple):
-    """How a request went out."""
-
-    writer: "Writer"
-    overrides: Mapping[str, Any]
-    # For each breakpoint, and then for the end: the TTL of its marker, or None.
-    ttls: tuple[str | None, ...]
-    end_ttl: str | None
-
-
 class Writer:
     """Writes one prompt's requests for one API and model. Each result is the caller's own."""
 
     def __init__(self, artifact: Artifact, api: str, model: str | None = None) -> None:
         self.artifact = artifact
-        self.rules = request_rules(artifact, api, model)
-        self.api = api_for(api, self.rules)
-        for _, fault in tool_faults(artifact.tools, self.rules):
-            raise RenderError(fault)
+        try:
+            self.rules = request_rules(artifact, api, model)
+            for _, fault in tool_faults(artifact.tools, self.rules):
+                raise RenderError(fault)
+            self.api = api_for(api, self.rules)
+            self._arguments = plain(self.api.arguments(artifact))
+            self._add_params(self._arguments, artifact.params.get(api, {}))
+        except RenderError as error:
+            raise RenderError(f"{artifact.ref}: {error}") from None
         self._plan = planned(artifact, self.api.rules)
+        self._end_ttl = (
+            None if artifact.history_ttl == OFF else self.api.rules.ttl(artifact.history_ttl)
+        )
         self._tools = copier(plain(self.api.tools(artifact.tools)))
-        self._arguments = plain(self.api.arguments(artifact))
-        self._add_params(self._arguments, artifact.params.get(api, {}))
 
     def write(
         self, layout: Layout, past: Past | None, overrides: Mapping[str, Any]
-    ) -> tuple[Item, Sent]:
+    ) -> "tuple[Item, Sent]":
+        try:
+            return self._write(layout, past, overrides)
+        except (InputError, RenderError) as error:
+            raise type(error)(f"{self.artifact.ref}: {error}") from None
+
+    def _write(
+        self, layout: Layout, past: Past | None, overrides: Mapping[str, Any]
+    ) -> "tuple[Item, Sent]":
         api, draft = self.api, Draft()
         arguments = plain(self._arguments)
         if overrides:
@@ -56,26 +60,21 @@ class Writer:
         indexes = [self._add(message, draft) for message in messages[: layout.split]]
         start = len(draft.items)
         answered = adopt_history(api, past, draft) if past else None
-        history_end = len(draft.items)
+        turns = range(start, len(draft.items))
         indexes += [self._add(message, draft) for message in messages[layout.split :]]
         if (draft.calls or draft.answers) and "previous_response_id" not in arguments:
             check_calls(draft)
 
         own = self._own_markers(layout.places, indexes, draft)
-        candidates = [*filter(None, own), *filter(lambda m: self._fits(m, draft), draft.found)]
-        end_ttl = self._end_ttl() if past else None
-        end = self._last_markable(draft, len(draft.items) - 1) if api.rules.marker_limit else None
+        end_ttl = self._end_ttl if past else None
         automatic = api.automatic_ttl(arguments, end_ttl)
-        if end and (ttl := automatic or end_ttl):
+        candidates = [*filter(None, own), *(m for m in draft.found if self._fits(m, draft))]
+        ttl = automatic or end_ttl
+        if ttl and (end := self._last_markable(draft, len(draft.items) - 1)):
             candidates.append(Marker(end, ttl, "end"))
-        if past and end and end_ttl:
-            previous = self._previous_end(draft, start, history_end, answered)
-            if previous and self._distance(draft, previous, end) >= api.rules.look_back:
-                candidates.append(Marker(previous, end_ttl, "previous"))
-            before_turn = self._last_markable(draft, history_end - 1) if past.wrapped else None
-            if before_turn and before_turn[0] >= start:
-                candidates.append(Marker(before_turn, end_ttl, "history"))
-
+            if past and end_ttl:
+                for purpose, place in self._earlier_ends(draft, past, turns, answered, end):
+                    candidates.append(Marker(place, end_ttl, purpose))
         chosen = choose_markers(candidates, api.rules.marker_limit)
         for marker in reversed(chosen):
             if not (automatic and marker.purpose == "end"):
@@ -137,10 +136,6 @@ class Writer:
             markers.append(Marker(place, ttl, purpose_of(breakpoint)) if place and ttl else None)
         return markers
 
-    def _end_ttl(self) -> str | None:
-        asked = self.artifact.history_ttl
-        return None if asked == OFF else self.api.rules.ttl(asked)
-
     def _last_tool(self, draft: Draft) -> Place | None:
         indexes = reversed(range(len(draft.tools)))
         return next(((TOOLS, i) for i in indexes if not draft.tools[i].get("defer_loading")), None)
@@ -165,13 +160,34 @@ class Writer:
                     return at, part
         return None
 
-    def _previous_end(self, draft: Draft, start: int, stop: int, known: int | None) -> Place | None:
-        """Where the last request ended: unless that is known, just ahead of the last reply."""
-        index = stop - 1 if known is None else known
-        for in_reply in (False, True) if known is None else ():
-            while index >= start and self.api.is_reply(draft.items[index]) == in_reply:
-                index -= 1
-        return self._last_markable(draft, index) if index >= start else None
+    def _earlier_ends(
+        self, draft: Draft, past: Past, turns: range, answered: int | None, end: Place
+    ) -> Iterator[tuple[str, Place]]:
+        """The places in the history, whose items are `turns`, that need a marker of their own."""
+        api, items = self.api, draft.items
+        if answered is None:
+            # The last request ended just ahead of the last reply.
+            answered = turns.stop - 1
+            for in_reply in (False, True):
+                while answered in turns and api.is_reply(items[answered]) == in_reply:
+                    answered -= 1
+        if answered in turns and (place := self._last_markable(draft, answered)):
+            distance = sum(map(api.width, items[place[0] : end[0]])) + end[1] - place[1]
+            if distance >= api.rules.look_back:
+                yield "previous", place
+        if (
+            past.wrapped
+            and (place := self._last_markable(draft, turns.stop - 1))
+            and place[0] in turns
+        ):
+            yield "history", place
 
-    def _distance(self, draft: Draft, earlier: Place, later: Place) -> int:
-        return sum(map(self.api.width, draft.items[earlier[0] : later[0]])) + later[1] - earlier[1]
+
+class Sent(NamedTuple):
+    """How a request went out."""
+
+    writer: Writer
+    overrides: Mapping[str, Any]
+    # For each breakpoint, and then for the end: the TTL of its marker, or None.
+    ttls: tuple[str | None, ...]
+    end_ttl: str | None

@@ -21,7 +21,7 @@ def batch_line(request: Request, api: str, custom_id: str, model: str | None = N
     if api == "anthropic" and not re.fullmatch("[a-zA-Z0-9_-]{1,64}", custom_id):
         raise InputError("Anthropic takes a custom_id of 1 to 64 letters, digits, _ or -")
     head = f'{{"custom_id":{encode_basestring_ascii(custom_id)},'.encode()
-    press = request._press(api, model)
+    press = request._linked.press(api, model)
     shape = None if request._past else press.shape(request._outputs)
     if shape is None or not (pieces := _pieces(press, shape)):
         return head + _line_end(api, request.to(api, model=model), ensure_ascii=True).encode()

@@ -22,16 +22,10 @@ class Entry(Recorded):
     """It never changes, so forks and requests share it."""
 
     def __init__(self, *content: Any) -> None:
+        super().__init__()
         # The arguments that make it again.
         self.content = content
-        self._written: tuple[Api, list[Item]] | None = None
         self._tokens: dict[str, int] = {}
-
-    def items(self, api: Api) -> list[Item]:
-        written = self._written
-        if written is None or written[0] is not api:
-            written = self._written = (api, self._write(api))
-        return written[1]
 
     def tokens(self, tokenizer: str) -> int:
         if tokenizer not in self._tokens:
@@ -40,9 +34,6 @@ class Entry(Recorded):
 
     def texts(self) -> list[str]:
         return []
-
-    def _write(self, api: Api) -> list[Item]:
-        raise NotImplementedError
 
 
 class Turn(Entry):
@@ -55,7 +46,7 @@ class Turn(Entry):
     def texts(self) -> list[str]:
         return list(map(message_text, self._messages))
 
-    def _write(self, api: Api) -> list[Item]:
+    def write(self, api: Api) -> list[Item]:
         return [api.message(role, blocks) for role, blocks in self._messages]
 
 
@@ -78,7 +69,7 @@ class Received(Entry):
     def texts(self) -> list[str]:
         return list(map(item_text, self._messages))
 
-    def _write(self, api: Api) -> list[Item]:
+    def write(self, api: Api) -> list[Item]:
         if self._form in (None, api.form):
             void = self._form and self._moved and api.rules.bound_thinking
             return list(map(api.without_thinking, self._messages)) if void else self._messages
@@ -97,7 +88,7 @@ class Results(Entry):
         super().__init__(results)
         self.results = results
 
-    def _write(self, api: Api) -> list[Item]:
+    def write(self, api: Api) -> list[Item]:
         return api.results(self.results)
 
 

@@ -35,15 +35,14 @@ class ValueGuard:
         self._since = time.monotonic()
         # Popping is atomic, so only one thread gets to warn.
         self._warnings = [True]
-        # None stands for an omitted input.
-        self.seen: set[Any] = {None}
+        self.seen: set[Any] = set()
 
     def see(self, value: Any) -> None:
         if not self._warnings:
             return
         if time.monotonic() - self._since > WINDOW_SECONDS:
             self._since = time.monotonic()
-            self.seen.intersection_update({None})
+            self.seen.clear()
         name, kind, per = self._declared[:3]
         if kind in ("list", "object", "any") and not isinstance(value, str | int | float):
             # An address tells two equal objects apart, though they print alike.
@@ -51,7 +50,7 @@ class ValueGuard:
         elif kind in ("image", "document"):
             value = hash(value.identity())
         self.seen.add(value)
-        if len(self.seen) - 1 > MOST_VALUES[per]:
+        if len(self.seen) > MOST_VALUES[per]:
             try:
                 self._warnings.pop()
             except IndexError:

@@ -1,6 +1,6 @@
 """Checks the values that an application gives against what the prompt declares."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from promptc.artifact.model import Artifact, Input
@@ -37,18 +37,8 @@ class Inputs:
         self.fixed: frozenset[str] = frozenset()
         self._preset = {d.name: d.default for d in artifact.inputs if d.default is not None}
         self._required = {d.name for d in artifact.inputs if not d.optional} - set(self._preset)
-        # Most calls are like an earlier one. For those it is enough that each value has a type that
-        # has passed before and, where the value matters too, is one of a few.
+        # The types that have passed for each input, where any other value of that type would too.
         self._passed: dict[str, set[type]] = {name: set() for name in self._declared}
-        self._among: list[tuple[str, Collection[Any]]] = [
-            *(
-                (d.name, {None, *(d.choices or ())})
-                for d in artifact.inputs
-                if self._has_plain_choices(d)
-            ),
-            *((name, guard.seen) for name, guard in self._guards.items() if self._is_scalar(name)),
-        ]
-        self._count = len(self._declared)
 
     def narrowed(
         self,
@@ -64,29 +54,21 @@ class Inputs:
         inputs._required = self._required - inputs.fixed - set(preset)
         if needed is not None:
             inputs._required.intersection_update(needed)
-        inputs._passed = {
-            name: kinds for name, kinds in self._passed.items() if name not in inputs.fixed
-        }
         return inputs
 
-    def check(self, given: dict[str, Any]) -> dict[str, Any]:
-        """The values that a program runs on. It may be `given` itself."""
-        passed = self._passed
-        for name in given:
-            if name not in passed or type(given[name]) not in passed[name]:
-                return self._check_all(given)
-        for name, usual in self._among:
-            if given.get(name) not in usual:
-                return self._check_all(given)
-        if len(given) == self._count:
-            return given
-        return self._preset | given if self._required <= given.keys() else self._check_all(given)
+    def check(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The values that a program runs on."""
+        values = self.accept(given)
+        if missing := self.missing(values):
+            listed = ", ".join(map(repr, missing))
+            raise InputError(f"{self._ref}: missing input{'s' * (len(missing) > 1)} {listed}")
+        return self._preset | values
 
     def accept(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The given values, checked, less those that are omitted. None of them is required."""
         values = {}
         for name, value in given.items():
-            if name not in self._passed:
+            if name not in self._declared or name in self.fixed:
                 raise InputError(f"{self._ref}: {self._not_taken(name)}")
             declared = self._declared[name]
             if value is not None or declared.type == "any":
@@ -96,40 +78,52 @@ class Inputs:
     def missing(self, values: Collection[str]) -> list[str]:
         return [name for name in self._declared if name in self._required and name not in values]
 
-    def _check_all(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        values = self.accept(given)
-        if missing := self.missing(values):
-            listed = ", ".join(map(repr, missing))
-            raise InputError(f"{self._ref}: missing input{'s' * (len(missing) > 1)} {listed}")
-        return self._preset | values
+    def shortcut(self, name_of: Callable[[Any], str]) -> tuple[str, str]:
+        """Python source: a test that `check` would pass `values` as they are, and its result.
+
+        The test fails for anything unlike an earlier call, and raises KeyError for a missing input.
+        """
+        taken = [name for name in self._declared if name not in self.fixed]
+        tests = [f"len(values) == {len(taken)}"]
+        if not self._required.issuperset(taken):
+            tests = [f"{name_of(frozenset(taken).issuperset)}(values)"]
+        for name in taken:
+            key, usual = repr(name), self._usual_values(self._declared[name])
+            test = f"type(values[{key}]) in {name_of(self._passed[name])}"
+            if self._declared[name].type == "string":
+                test = f"type(values[{key}]) is str"
+            if usual is not None:
+                test += f" and values[{key}] in {name_of(usual)}"
+            tests.append(test if name in self._required else f"({key} not in values or {test})")
+        return " and ".join(
+            tests
+        ), f"{name_of(self._preset)} | values" if self._preset else "values"
+
+    def _usual_values(self, declared: Input) -> Collection[Any] | None:
+        """The values that need no closer look; None where only the type matters."""
+        guard = self._guards.get(declared.name)
+        if declared.type in ("image", "document"):
+            return ()
+        if declared.choices:
+            # A set could not tell 1 from True, or hold a list.
+            is_plain = set(map(type, declared.choices)) in ({str}, {int})
+            return frozenset(declared.choices) if is_plain else ()
+        if guard is None:
+            return None
+        return () if declared.type in ("list", "object", "any") else guard.seen
 
     def _accept(self, declared: Input, given: Any) -> Any:
-        name = declared.name
-        try:
-            value = _checked(declared, given)
-        except ValueError as wanted:
-            raise InputError(f"{self._ref}: input {name!r} must be {wanted}") from None
-        if name in self._guards:
-            self._guards[name].see(value)
-        if declared.choices:
-            by_type = self._has_plain_choices(declared) and type(value) is type(given)
-        else:
-            by_type = value is given and (name not in self._guards or self._is_scalar(name))
-        if (
-            by_type
-            and declared.type not in ("image", "document")
-            and len(self._passed[name]) < _MOST_TYPES
-        ):
-            self._passed[name].add(type(given))
+        passed, value = self._passed[declared.name], given
+        if declared.choices or type(given) not in passed:
+            try:
+                value = _checked(declared, given)
+            except ValueError as wanted:
+                raise InputError(f"{self._ref}: input {declared.name!r} must be {wanted}") from None
+            if type(value) is type(given) and len(passed) < _MOST_TYPES:
+                passed.add(type(given))
+        if declared.name in self._guards:
+            self._guards[declared.name].see(value)
         return value
-
-    def _is_scalar(self, name: str) -> bool:
-        return self._declared[name].type not in ("list", "object", "any", "image", "document")
-
-    @staticmethod
-    def _has_plain_choices(declared: Input) -> bool:
-        """Whether a set can hold its choices, and tell them apart as it cannot 1 and True."""
-        return {type(choice) for choice in declared.choices or ()} in ({str}, {int})
 
     def _not_taken(self, name: str) -> str:
         if name in self._declared:

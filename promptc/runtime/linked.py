@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from promptc.artifact.layout import lay_out
@@ -11,10 +12,10 @@ from promptc.program.executor import link
 from promptc.program.faults import BadProgram, Fault
 from promptc.program.nodes import Opening, Output, inputs_read, walk
 from promptc.providers.api import Layout
-from promptc.providers.models import CacheRules, rules_for
+from promptc.providers.models import API_NAMES, CacheRules, rules_for
 from promptc.providers.tools import Tool
 from promptc.runtime.inputs import Inputs
-from promptc.runtime.stencils import Press
+from promptc.runtime.stencils import Fill, Press
 
 if TYPE_CHECKING:
     from promptc.runtime.recording import Recorder
@@ -24,6 +25,13 @@ Sink = Callable[[Any], object]
 Program = Callable[[Mapping[str, Any]], tuple[Output, ...]]
 
 _MOST_PRESSES = 64
+
+
+def _general_fill(api: str) -> Fill:
+    return lambda request: request._write(api, {})
+
+
+GENERAL_FILLS = {api: _general_fill(api) for api in API_NAMES}
 
 
 class Linked:
@@ -36,8 +44,9 @@ class Linked:
         self.filters = filters
         self.sink = sink
         self.inputs = Inputs(artifact)
-        # By the API's name, or by that and the model that a keyword named.
-        self.presses: dict[Any, Press] = {}
+        self._presses: dict[tuple[str, str | None], Press] = {}
+        # For each API, the quickest way so far to write a request with no history or keywords.
+        self.fills = dict(GENERAL_FILLS)
         self._programs: dict[tuple[int, int | None], Program] = {}
         self._reads: dict[tuple[int, int | None], list[str]] = {}
 
@@ -135,11 +144,18 @@ class Linked:
                 split -= 0 if isinstance(output, str) else sum(type(i) is Opening for i in output)
         return Layout(messages, places, split)
 
+    @cached_property
+    def message_slices(self) -> list[slice]:
+        """The segments of each message, for outputs in which no program opens one of its own."""
+        segments = self.artifact.segments
+        starts = [index for index, segment in enumerate(segments) if segment.opens]
+        return [slice(start, stop) for start, stop in pairwise([*starts, len(segments)])]
+
     def press(self, api: str, model: str | None = None) -> Press:
-        key = api if model is None else (api, str(model))
-        press = self.presses.get(key)
+        key = (api, None if model is None else repr(model))
+        press = self._presses.get(key)
         if press is None:
-            if len(self.presses) >= _MOST_PRESSES:
-                self.presses.clear()
-            press = self.presses[key] = Press(self.artifact, self.lay_out, api, model)
+            if len(self._presses) >= _MOST_PRESSES:
+                self._presses.clear()
+            press = self._presses[key] = Press(self.artifact, self.lay_out, api, model)
         return press

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from promptc.artifact.codec import load_artifact
 from promptc.artifact.manifest import MANIFEST_FILE, artifact_file
+from promptc.artifact.manifest_codec import _HEAD as MANIFEST_HEAD
 from promptc.artifact.manifest_codec import load_manifest, read_prompt, resolve_ref
 from promptc.errors import LoadError
 from promptc.runtime.linked import Filters, Linked, Sink
@@ -47,6 +48,9 @@ class Prompts:
         self._usage = usage
         self._reload = reload
         self._manifest = self._read(MANIFEST_FILE)
+        if not self._manifest.startswith(MANIFEST_HEAD.encode()):
+            # Unless it is only laid out differently, this says what is wrong with it.
+            load_manifest(self._manifest, self._label(MANIFEST_FILE))
         self._by_ref: dict[str, Prompt] = {}
         # A file's name -> its prompt and, if it may change, its bytes.
         self._by_file: dict[str, tuple[Prompt, bytes]] = {}

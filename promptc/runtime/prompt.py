@@ -1,6 +1,7 @@
 """One version of a prompt, ready to render."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from promptc.artifact.model import Artifact
@@ -10,6 +11,7 @@ from promptc.program.nodes import Output
 from promptc.providers.history import Past
 from promptc.providers.plain import plain
 from promptc.providers.tools import ToolError, read_tools, sort_tools, tool_faults
+from promptc.runtime.code import Code
 from promptc.runtime.guards import ToolGuard
 from promptc.runtime.linked import Filters, Linked, Sink
 from promptc.runtime.request import Request, Warmup
@@ -18,6 +20,25 @@ if TYPE_CHECKING:
     from promptc.runtime.conversation import Conversation
 
 _MOST_TOOL_LISTS = 32
+_SHORTCUT = """
+def function(**values):
+    try:
+        usual = {test}
+    except KeyError:
+        usual = False
+    if not usual:
+        return otherwise(**values)
+    request = new(Request)
+    request._values = values = {values}
+    try:
+        request._outputs = program(values)
+    except Fault as fault:
+        raise linked.render_error(fault) from fault.__cause__
+    request._linked = linked
+    request._fills = fills
+    request._past = None
+    return request
+"""
 
 
 class Prompt:
@@ -28,11 +49,10 @@ class Prompt:
     ) -> None:
         self._linked = Linked(artifact, filters or {}, usage)
         self._inputs = self._linked.inputs
-        self._program = self._linked.program()
-        self._takes_history = artifact.history is not None
         self._tool_guard = ToolGuard(artifact.ref)
         # The text of a list of tools, as it was given -> this artifact with those tools.
         self._with_tools: dict[tuple[Linked, str], Linked] = {}
+        self._add_shortcut()
 
     def __repr__(self) -> str:
         return f"<Prompt {self.ref}>"
@@ -55,13 +75,14 @@ class Prompt:
 
     def render(self, /, **inputs: Any) -> Request:
         """A request. Where the prompt has {% history %}, `history=` takes the earlier messages."""
-        if self._takes_history and "history" in inputs:
-            return self._render_on(inputs.pop("history"), inputs)
+        history = inputs.pop("history", None) if self.artifact.history is not None else None
         values = self._inputs.check(inputs)
-        try:
-            return Request(self._linked, self._program(values), values, None)
-        except Fault as fault:
-            raise self._linked.render_error(fault) from fault.__cause__
+        outputs = self._linked.run(values)
+        if history is None:
+            return Request(self._linked, outputs, values, None)
+        turn = [output for output in outputs[self.artifact.history :] if output]
+        bare = len(turn) == 1 and any(type(v) is str and v == turn[0] for v in values.values())
+        return Request(self._linked, outputs, values, Past(self._copied(history), wrapped=not bare))
 
     def next(self, /, history: Sequence[Any], **inputs: Any) -> Request:
         """A request on the application's own history with no new turn, as after a tool's result."""
@@ -118,18 +139,24 @@ class Prompt:
 
     def _changed(self, **attributes: Any) -> "Prompt":
         prompt = Prompt.__new__(Prompt)
-        for name, value in (vars(self) | attributes).items():
-            setattr(prompt, name, value)
+        vars(prompt).update(vars(self), **attributes)
+        prompt._add_shortcut()
         return prompt
 
-    def _render_on(self, history: Any, inputs: dict[str, Any]) -> Request:
-        values = self._inputs.check(inputs)
-        outputs = self._linked.run(values)
-        if history is None:
-            return Request(self._linked, outputs, values, None)
-        turn = [output for output in outputs[self.artifact.history :] if output]
-        bare = len(turn) == 1 and any(type(v) is str and v == turn[0] for v in values.values())
-        return Request(self._linked, outputs, values, Past(self._copied(history), wrapped=not bare))
+    def _add_shortcut(self) -> None:
+        """Puts a function of this prompt's own ahead of `render`, for calls like an earlier one."""
+        linked = self._linked
+        code = Code(
+            otherwise=partial(Prompt.render, self),
+            program=linked.program(),
+            linked=linked,
+            fills=linked.fills,
+            Fault=Fault,
+            Request=Request,
+            new=object.__new__,
+        )
+        test, values = self._inputs.shortcut(code.name)
+        self.render = code.function(_SHORTCUT.format(test=test, values=values))  # type: ignore[method-assign]
 
     def _render_prefix(self, inputs: dict[str, Any]) -> tuple[tuple[Output, ...], dict[str, Any]]:
         """The outputs ahead of the history, and the values that they were rendered with."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from promptc.artifact.layout import Message
-from promptc.errors import InputError, RenderError
+from promptc.errors import InputError
 from promptc.program.nodes import Output
 from promptc.providers.api import Item, Layout
 from promptc.providers.history import Past, history_texts
@@ -12,8 +12,7 @@ from promptc.providers.models import API_NAMES
 from promptc.providers.prefix import is_blank, prefix_hashes
 from promptc.providers.registry import api_for
 from promptc.providers.writer import Sent
-from promptc.runtime.linked import Linked
-from promptc.runtime.stencils import Press
+from promptc.runtime.linked import GENERAL_FILLS, Linked
 
 if TYPE_CHECKING:
     from promptc.providers.usage import UsageReader
@@ -26,7 +25,7 @@ Arguments = dict[str, Any]
 class Request:
     """Each method returns new containers, which the caller may change. Keywords override."""
 
-    __slots__ = ("_linked", "_outputs", "_past", "_sent", "_stream", "_values")
+    __slots__ = ("_fills", "_linked", "_outputs", "_past", "_sent", "_stream", "_values")
     # Unset until a method has written the request, and until a stream is being recorded.
     _sent: Sent
     _stream: "UsageReader | None"
@@ -43,35 +42,46 @@ class Request:
         self._outputs = outputs
         self._values = values
         self._past = past
+        self._fills = GENERAL_FILLS if past or self._warms else linked.fills
 
     def __repr__(self) -> str:
         return f"<Request of {self._linked.artifact.ref}>"
 
     def anthropic(self, /, **overrides: Any) -> Arguments:
         """For `client.messages.create`, also on Bedrock and Vertex."""
-        return self._write("anthropic", overrides)
+        if overrides:
+            return self._write("anthropic", overrides)
+        return self._fills["anthropic"](self)
 
     def openai_chat(self, /, **overrides: Any) -> Arguments:
         """For `client.chat.completions.create`, at OpenAI or a compatible server."""
-        return self._write("openai_chat", overrides)
+        if overrides:
+            return self._write("openai_chat", overrides)
+        return self._fills["openai_chat"](self)
 
     def openai_responses(self, /, **overrides: Any) -> Arguments:
         """For `client.responses.create`."""
-        return self._write("openai_responses", overrides)
+        if overrides:
+            return self._write("openai_responses", overrides)
+        return self._fills["openai_responses"](self)
 
     def gemini(self, /, **overrides: Any) -> Arguments:
         """For `client.models.generate_content`. `cached_content=` names an explicit cache."""
-        return self._write("gemini", overrides)
+        if overrides:
+            return self._write("gemini", overrides)
+        return self._fills["gemini"](self)
 
     def bedrock(self, /, **overrides: Any) -> Arguments:
         """For boto3's `client.converse`."""
-        return self._write(
-            "bedrock", {"model" if k == "modelId" else k: v for k, v in overrides.items()}
-        )
+        if overrides:
+            return self._write("bedrock", {"model": overrides.pop("modelId", None), **overrides})
+        return self._fills["bedrock"](self)
 
     def litellm(self, /, **overrides: Any) -> Arguments:
         """For `litellm.completion`."""
-        return self._write("litellm", overrides)
+        if overrides:
+            return self._write("litellm", overrides)
+        return self._fills["litellm"](self)
 
     def to(self, api: str | None = None, /, **overrides: Any) -> Arguments:
         """For the API of that name, or for the usual one of the prompt's model."""
@@ -85,14 +95,14 @@ class Request:
         from promptc.providers.gemini import cache_arguments
 
         arguments = self.gemini(**overrides)
-        try:
-            return cache_arguments(self._sent.writer, self._layout(), arguments, ttl)
-        except RenderError as error:
-            raise self._named(error) from None
+        return cache_arguments(self._sent.writer, self._layout(), arguments, ttl)
 
     @property
     def text(self) -> str:
         """The text of its messages, joined by blank lines."""
+        if self._fills is not GENERAL_FILLS and list not in map(type, self._outputs):
+            outputs: Any = self._outputs
+            return "\n\n".join(["".join(outputs[part]) for part in self._linked.message_slices])
         messages, _, split = self._layout()
         texts = [message_text(message) for message in messages]
         texts[split:split] = history_texts(self._past.history) if self._past else ()
@@ -131,27 +141,15 @@ class Request:
     def _layout(self) -> Layout:
         return self._linked.lay_out(self._outputs)
 
-    def _press(self, api: str, model: str | None) -> Press:
-        try:
-            return self._linked.press(api, model)
-        except RenderError as error:
-            raise self._named(error) from None
-
     def _write(self, api: str, overrides: dict[str, Any]) -> Arguments:
-        press = self._linked.presses.get(api)
-        if overrides or press is None:
-            press = self._press(api, overrides.pop("model", None))
-        try:
-            if overrides or self._past or self._warms:
-                arguments, self._sent = press.writer.write(self._layout(), self._past, overrides)
-            else:
-                arguments, self._sent = press.write(self._outputs)
-        except (InputError, RenderError) as error:
-            raise self._named(error) from None
-        return arguments
-
-    def _named(self, error: InputError | RenderError) -> InputError | RenderError:
-        return type(error)(f"{self._linked.artifact.ref}: {error}")
+        model = overrides.pop("model", None)
+        press = self._linked.press(api, model)
+        if overrides or self._past or self._warms:
+            arguments, self._sent = press.writer.write(self._layout(), self._past, overrides)
+            return arguments
+        if press.fill and model is None:
+            self._linked.fills[api] = press.fill
+        return (press.fill or press.write)(self)
 
 
 class Warmup(Request):

@@ -14,11 +14,13 @@ from promptc.program.nodes import Output
 from promptc.providers.api import Item, Layout
 from promptc.providers.plain import copier
 from promptc.providers.writer import Sent, Writer
+from promptc.runtime.code import Code
 
 Outputs = Sequence[Output]
 # For each program, the name of the test that its output passes.
 Shape = tuple[str, ...]
-Fill = Callable[[Outputs], tuple[Item, Sent]]
+# Takes a Request with no history. Notes in it how it was sent, and gives its arguments.
+Fill = Callable[[Any], Item]
 
 # What a program wrote -> the test for it, in Python.
 _TESTS = {
@@ -49,8 +51,8 @@ class Press:
         ]
         # A shape gets its stencil when it comes again: a process may send only one request.
         self._fills: dict[Shape, Fill | None] = {}
-        # The request with no history and no keywords. It becomes the first stencil's function.
-        self.write: Fill = self._write_any
+        # The first stencil's function, which passes any other shape on to `write`.
+        self.fill: Fill | None = None
 
     def shape(self, outputs: Outputs) -> Shape | None:
         """None if no stencil can serve."""
@@ -94,29 +96,23 @@ class Press:
             pieces += [index, after.removeprefix(line_break) if kinds[index] == "lines" else after]
         return [piece for piece in pieces if piece != ""] or [""]
 
-    def _write_any(self, outputs: Outputs) -> tuple[Item, Sent]:
-        shape = self.shape(outputs)
-        if fill := self._fills.get(shape) if shape is not None else None:
-            return fill(outputs)
-        written = self.writer.write(self._lay_out(outputs), None, {})
-        if shape in self._fills and shape is not None:
-            if fill := self._compile(shape):
-                self.write = self.write if any(self._fills.values()) else fill
-                self._fills = {**self._fills, shape: fill}
-        elif shape is not None and len(self._fills) < _MOST_SHAPES:
-            self._fills = {**self._fills, shape: None}
-        return written
+    def write(self, request: Any) -> Item:
+        """The arguments of a request that has no history and no keywords."""
+        shape = self.shape(request._outputs)
+        if shape is not None and (fill := self._fills.get(shape)):
+            return fill(request)
+        arguments, request._sent = self.writer.write(self._lay_out(request._outputs), None, {})
+        if shape is not None and (shape in self._fills or len(self._fills) < _MOST_SHAPES):
+            self._fills[shape] = fill = self._compile(shape) if shape in self._fills else None
+            self.fill = self.fill or fill
+        return arguments
 
     def _compile(self, shape: Shape) -> Fill | None:
-        """Text reaches the function by name. Only keys are written into it, as literals."""
         stencil = self.stencil(shape)
         if stencil is None:
             return None
-        names: dict[str, Any] = {"otherwise": self._write_any, "sent": stencil[1]}
-
-        def name(value: Any) -> str:
-            names[f"v{len(names)}"] = value
-            return f"v{len(names) - 1}"
+        code = Code(otherwise=self.write, sent=stencil[1])
+        name = code.name
 
         def source(value: Any) -> str:
             if isinstance(value, str):
@@ -129,19 +125,22 @@ class Press:
                 return f"{name(copier(value))}()"
             if isinstance(value, list):
                 return f"[{', '.join(map(source, value))}]"
-            return "{" + ", ".join(f"{key!r}: {source(item)}" for key, item in value.items()) + "}"
+            return (
+                "{"
+                + ", ".join(f"{str(key)!r}: {source(item)}" for key, item in value.items())
+                + "}"
+            )
 
         indexes = [index for index, _ in self._programs]
         tests = [_TESTS[kind].format(f"o{i}") for i, kind in zip(indexes, shape, strict=True)]
         lines = [
-            "def fill(outputs):",
-            *(f"o{index} = outputs[{index}]" for index in indexes),
-            f"if {' and '.join(tests) or True}: return {source(stencil[0])}, sent",
-            "return otherwise(outputs)",
+            "def function(request):",
+            *(f"o{index} = request._outputs[{index}]" for index in indexes),
+            f"if not ({' and '.join(tests) or True}): return otherwise(request)",
+            "request._sent = sent",
+            f"return {source(stencil[0])}",
         ]
-        exec("\n    ".join(lines), names)
-        fill: Fill = names["fill"]
-        return fill
+        return code.function("\n    ".join(lines))
 
 
 def _weight(value: Any) -> float:
