@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -133,7 +132,7 @@ def _header(document: Document, body_offset: int, files: SourceFiles, defaults: 
 
     constants, value_files, inputs = dict(settings.vars), {}, []
     for name, entry in _entries(document, values, "data", "file", constants):
-        with _reporting(document):
+        with document.reporting():
             at = document.span("data", name)
             constants[name], value_files[name] = read_data(entry, files, at)
     for name, entry in _entries(document, values, "inputs", "type", constants):
@@ -147,12 +146,10 @@ def _header(document: Document, body_offset: int, files: SourceFiles, defaults: 
         for name in table
     }
 
-    patterns = [(name, document.span("tools", n)) for n, name in enumerate(values.get("tools", ()))]
-    tools, tool_spans, faults = read_tool_files(patterns, files, rules)
-    document.diagnostics += faults
+    tools, tool_spans = read_tool_files(document, values.get("tools", []), files, rules)
     output_schema = schema_file = None
     if "output_schema" in values:
-        with _reporting(document):
+        with document.reporting():
             schema_file = files.text(values["output_schema"], document.span("output_schema"))
             output_schema = files.once(read_schema, schema_file)
 
@@ -180,14 +177,6 @@ def _header(document: Document, body_offset: int, files: SourceFiles, defaults: 
         schema_file=schema_file,
         document=document,
     )
-
-
-@contextmanager
-def _reporting(document: Document) -> Iterator[None]:
-    try:
-        yield
-    except Refusal as refusal:
-        document.diagnostics += refusal.diagnostics
 
 
 def _entries(

@@ -121,4 +121,4 @@ def _check_clock(document: Document, found: Input) -> None:
             f"but claims to change only per {found.per}"
         )
         span = document.span(*keys)
-        document.diagnostics.append(warning("clock-in-prefix", span, message, repair))
+        document.report(warning("clock-in-prefix", span, message, repair))

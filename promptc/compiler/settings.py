@@ -61,7 +61,7 @@ _TOKENS = number(0, 10**8, "integer")
 _FILTER = {"type": "string", "pattern": r"^[A-Za-z_][\w.]*$", "title": "the name of a filter"}
 
 SHARED_SCHEMAS: Mapping[str, Schema] = {
-    "model": {"type": "string", "description": "provider/model. With none, a request names one."},
+    "model": {"type": "string", "pattern": "^.{1,500}$", "title": '"provider/model"'},
     "max_tokens": {**number(1, 10**8, "integer"), "description": "The longest reply."},
     "vars": {**mapping_of({}), "description": "Build-time constants."},
     "jinja": table_of(
@@ -118,7 +118,5 @@ def _model(document: Document, model: str, defaults: Settings) -> str | None:
         if match := nearest(rules.base_name, " ".join(table.MODELS).split()):
             repair = f"did you mean {match!r}? If not, {repair}"
         message = f"{model!r} is not in promptc's table of models, which is from {table.AS_OF}"
-        document.diagnostics.append(
-            warning("unknown-model", document.span("model"), message, repair)
-        )
+        document.report(warning("unknown-model", document.span("model"), message, repair))
     return model

@@ -144,7 +144,7 @@ class SourceFiles:
             repair = "put the file or folder itself there"
         elif name not in self.store.names:
             rule, message = "missing-file", f"there is no file {name!r} in {folder}/"
-            repair = self._suggest(name)
+            repair = self.once(self._suggest, name)
         else:
             try:
                 return self._read(name).data

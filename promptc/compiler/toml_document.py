@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -54,10 +55,23 @@ class Document:
         return self._spans[keys] if keys else Span(self.file, self._start)
 
     def fault(self, keys: Keys, message: str, help: str, rule: str = "invalid-setting") -> None:
-        """Raises Refusal once there are more faults than anyone would read."""
-        self.diagnostics.append(error(rule, self.span(*keys), message, help))
-        if len(self.diagnostics) >= _MAX_FAULTS:
-            raise Refusal(*self.diagnostics)
+        self.report(error(rule, self.span(*keys), message, help))
+
+    def report(self, *diagnostics: Diagnostic) -> None:
+        """Raises Refusal once there are more than anyone would read."""
+        self.diagnostics += diagnostics
+        if len(self.diagnostics) > _MAX_FAULTS:
+            message, repair = f"there are more than {_MAX_FAULTS} faults", "repair these first"
+            last = error("limit-exceeded", self.span(), message, repair)
+            raise Refusal(*self.diagnostics[:_MAX_FAULTS], last)
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Reports a Refusal from inside, and goes on."""
+        try:
+            yield
+        except Refusal as refusal:
+            self.report(*refusal.diagnostics)
 
     def checked(self, schema: Schema) -> dict[str, Any]:
         """The values without those that break the schema, each of which becomes a diagnostic."""

@@ -1,12 +1,13 @@
 """A header's `tools` and `output_schema`: the files that they name, in canonical form."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from promptc.compiler.data_files import format_of, parse
 from promptc.compiler.sources import SourceFiles
-from promptc.diagnostics.model import Diagnostic, Refusal, SourceFile, Span, error
+from promptc.compiler.toml_document import Document
+from promptc.diagnostics.model import Refusal, SourceFile, Span, error
 from promptc.providers.models import CacheRules
 from promptc.providers.tools import (
     Tool,
@@ -23,32 +24,28 @@ _FORMS = "write each tool as Anthropic, OpenAI or MCP's tools/list does"
 
 
 def read_tool_files(
-    patterns: Iterable[tuple[str, Span]], files: SourceFiles, rules: CacheRules
-) -> tuple[tuple[Tool, ...], dict[str, Span], list[Diagnostic]]:
-    """The sorted tools, where each of them is defined, and the faults of all the files."""
+    document: Document, patterns: list[str], files: SourceFiles, rules: CacheRules
+) -> tuple[tuple[Tool, ...], dict[str, Span]]:
+    """The sorted tools, and where each of them is defined. Reports the faults of every file."""
     tools: list[Tool] = []
     spans: dict[str, Span] = {}
-    faults: list[Diagnostic] = []
-    for pattern, at in patterns:
-        try:
+    for index, pattern in enumerate(patterns):
+        at, names = document.span("tools", index), []
+        with document.reporting():
             names = files.glob(pattern, at)
-        except Refusal as refusal:
-            faults += refusal.diagnostics
-            continue
         for name in names:
-            try:
+            with document.reporting():
                 found, places = files.once(_read_tools, files.text(name, at))
                 tools += found
                 spans |= places
-            except Refusal as refusal:
-                faults += refusal.diagnostics
     for name, message in tool_faults(tools, rules):
-        faults.append(error("invalid-tool", spans[name], message, "rename the tool"))
+        document.report(error("invalid-tool", spans[name], message, "rename the tool"))
     try:
-        return sort_tools(tools), spans, faults
+        return sort_tools(tools), spans
     except ToolError as clash:
         repair = "rename one of them, or list only one"
-        return (), {}, [*faults, error("invalid-tool", spans[clash.name or ""], str(clash), repair)]
+        document.report(error("invalid-tool", spans[clash.name or ""], str(clash), repair))
+        return (), {}
 
 
 def read_schema(file: SourceFile) -> Mapping[str, Any]:

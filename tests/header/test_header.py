@@ -206,7 +206,7 @@ def test_all_faults_come_together_and_cause_no_others():
 
 
 def test_endless_faults_are_cut_short():
-    assert len(read("".join(f"k{n} = 1\n" for n in range(50_000)))[1]) == 200
+    assert len(read("".join(f"k{n} = 1\n" for n in range(50_000)))[1]) == 201
 
 
 @pytest.mark.parametrize(
