@@ -15,7 +15,7 @@ _LINE = re.compile(r"\S.*")
 def read_json(file: SourceFile, json_only: bool, start: int = 0, end: int | None = None) -> Any:
     """Raises Refusal."""
     try:
-        value = json.loads(file.text[start:end], object_pairs_hook=_mark_duplicates)
+        value = loads(file.text[start:end])
         flaw = find_flaw(value, json_only)
     except json.JSONDecodeError as failure:
         message = f"invalid JSON: {failure.msg[0].lower()}{failure.msg[1:].removesuffix(' at')}"
@@ -42,6 +42,10 @@ def _mark_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     for key, value in pairs:
         table[key] = DUPLICATE if key in table else value
     return table
+
+
+# Leaves DUPLICATE under a repeated key, for `find_flaw`.
+loads = json.JSONDecoder(object_pairs_hook=_mark_duplicates).decode
 
 
 def _offset(text: str, start: int, keys: Keys) -> int:
