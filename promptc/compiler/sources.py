@@ -47,7 +47,7 @@ class MemoryStore:
     ) -> None:
         self._files = {normalize("NFC", name): data for name, data in files.items()}
         self.folder = folder
-        self.names: Collection[str] = self._files.keys()
+        self.names: Collection[str] = self._files
         self.links = links
 
     def read(self, name: str) -> bytes:

@@ -59,7 +59,7 @@ class Build:
 
     def compiled(self, ref: str) -> "Compiled":
         """Compiles "name@version" again, from the same bytes, for its header and its origins."""
-        return self._worker.compile(self._sources[ref])[0]
+        return self._worker.compile(self._sources[ref])
 
     def traffic(self, ref: str) -> Traffic:
         return Traffic(**frozen(self._records[self._sources[ref].file].traffic))
@@ -101,12 +101,9 @@ def compile_project(
 def compile_one(project: Project, ref: str, review: Review | None = None) -> "Compiled":
     """Compiles only the version that `ref` means. Raises LoadError for no such, or Refusal."""
     files = SourceFiles(source_store(project))
-    compiled, diagnostics = Worker(files, project.settings, review).compile(
+    return Worker(files, project.settings, review).compile_or_refuse(
         find_source(project, files, ref)
     )
-    if has_errors(diagnostics):
-        raise Refusal(*sorted(diagnostics))
-    return compiled
 
 
 def find_source(project: Project, files: SourceFiles, ref: str) -> Source:

@@ -74,7 +74,7 @@ def content_hash(data: bytes) -> str:
 def _toolchain() -> str:
     """Stands for promptc's own code, the interpreter and the versions of installed packages."""
     hasher = blake3(sys.version.encode())
-    for path in sorted(Path(__file__).parent.parent.glob("*/*.py")):
+    for path in sorted(Path(__file__).parent.parent.rglob("*.py")):
         hasher.update(path.read_bytes())
     # importlib.metadata would take longer than the rest of a build with nothing to do.
     jinja = find_spec("jinja2")

@@ -23,7 +23,7 @@ class FolderStore:
         self.failures: list[OSError] = []
         # Bytes, so that names are UTF-8 in every locale.
         self.paths: dict[str, bytes] = {}
-        self.names: Collection[str] = self.paths.keys()
+        self.names: Collection[str] = self.paths
         self._limit = limit
         self._list(os.fsencode(path), os.fsencode(skip or ""))
 

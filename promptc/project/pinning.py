@@ -31,10 +31,9 @@ def pin(project: Project, ref: str) -> str:
     # An old pin would fail the very compile that gives the new one.
     edits = {} if header.pin is None else {source.file: (ahead + behind).encode()}
     worker = Worker(SourceFiles(store, edits), project.settings, None)
-    compiled, diagnostics = worker.compile(source)
-    if compiled.entry is None:
-        raise Refusal(*sorted(diagnostics))
-    digest = compiled.entry.digest
+    entry = worker.compile_or_refuse(source).entry
+    assert entry
+    digest = entry.digest
     if digest != header.pin:
         _replace(Path(os.fsdecode(store.paths[source.file])), f'{ahead}pin = "{digest}"{behind}')
     return digest

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from promptc.artifact.manifest_codec import version_to_json
 from promptc.compiler.settings import Settings
 from promptc.compiler.sources import SourceFiles, Store
-from promptc.diagnostics.model import Diagnostic, has_errors
+from promptc.diagnostics.model import Diagnostic, Refusal, has_errors
 from promptc.project.cache import Record, content_hash
 from promptc.project.catalogue import Source
 from promptc.project.config import ProjectError
@@ -40,17 +40,24 @@ class Worker:
 
         return Compiler(self.files, self._settings)
 
-    def compile(self, source: Source) -> tuple["Compiled", list[Diagnostic]]:
+    def compile(self, source: Source) -> "Compiled":
         compiled = self._compiler.compile(*source)
-        review = self._review
-        return compiled, review(compiled, self._settings) if review else list(compiled.diagnostics)
+        if self._review:
+            compiled.diagnostics = self._review(compiled, self._settings)
+        return compiled
+
+    def compile_or_refuse(self, source: Source) -> "Compiled":
+        compiled = self.compile(source)
+        if has_errors(compiled.diagnostics):
+            raise Refusal(*compiled.diagnostics)
+        return compiled
 
     def outcome(self, source: Source) -> Outcome:
         self.files.queries.clear()
-        compiled, diagnostics = self.compile(source)
+        compiled = self.compile(source)
         dependencies = {query: self.files.fingerprint(query) for query in self.files.queries}
-        record = Record(dependencies, [list(astuple(found)) for found in diagnostics])
-        if has_errors(diagnostics) or not (compiled.header and compiled.entry and compiled.data):
+        record = Record(dependencies, [list(astuple(found)) for found in compiled.diagnostics])
+        if not (compiled.header and compiled.entry and compiled.data):
             return record, None
         traffic = compiled.header.traffic._asdict()
         record = record._replace(
