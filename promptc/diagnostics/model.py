@@ -46,6 +46,9 @@ class Diagnostic:
     excerpt: str
     underline_start: int
     underline_length: int
+    # Of stranded text: about how much, and the lifetime of the value that strands it.
+    tokens: int = 0
+    lifetime: str = ""
 
 
 class Refusal(Exception):

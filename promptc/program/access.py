@@ -5,7 +5,7 @@ from collections.abc import Mapping, MappingView
 from typing import Any
 
 from promptc.program.faults import nondeterministic, unsupported
-from promptc.program.state import Namespace, namespace_member
+from promptc.program.state import Namespace, Stateful, namespace_member
 from promptc.program.undefined import MISSING, Undefined
 
 _DATA = (str, int, float, list, tuple, range, type(None), Mapping, MappingView, BaseException)
@@ -54,7 +54,8 @@ def member(value: Any, name: str) -> Any:
     if (kind.__name__, name) in _NEWER_MEMBERS:
         raise nondeterministic(f"`.{name}` exists only in some Python versions", "do without it")
     # Functions, classes, modules and frames lead out of the data and into the interpreter.
-    if isinstance(value, type) or (kind.__module__ == "builtins" and not isinstance(value, _DATA)):
+    internal = kind.__module__.partition(".")[0] in ("builtins", "promptc")
+    if isinstance(value, type) or (internal and not isinstance(value, (*_DATA, Stateful))):
         raise unsupported(
             f"a template cannot look inside a value of type {kind.__name__}",
             'pass plain data; for a key such as "items", write x["items"]',

@@ -13,15 +13,20 @@ Run: TypeAlias = Callable[[Mapping[str, Any]], tuple[Output, ...]]
 
 
 def link(
-    parts: Sequence[str | Body], *, undefined: str, filters: Mapping[str, Callable[..., Any]]
+    parts: Sequence[str | Body],
+    *,
+    undefined: str,
+    filters: Mapping[str, Callable[..., Any]],
+    on_repeat: Callable[[], None] | None = None,
 ) -> Run:
     """The function keeps no state, so threads can share it. It raises nothing but Fault.
 
     `filters` are those of the application that the prompt declares. An input that is absent from
-    the function's argument is a lenient undefined value.
+    the function's argument is a lenient undefined value. `on_repeat` is called in each pass of a
+    loop and each recursive call, and may raise a Fault to stop them.
     """
     try:
-        function = FunctionCode(parts, Operations(undefined, filters))
+        function = FunctionCode(parts, Operations(undefined, filters), on_repeat)
         code = compile("\n".join(line for line, _ in function.lines), "<prompt>", "exec")
     except BadProgram:
         raise

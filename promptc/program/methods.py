@@ -40,7 +40,8 @@ MUTATORS = frozenset(_CONTAINER_CHANGES.split())
 _LIBRARY_MUTATORS = MUTATORS | {
     *("add", "appendleft", "discard", "extendleft", "move_to_end", "popleft", "rotate", "subtract")
 }
-KNOWN_METHODS = MUTATORS.union(*_ALLOWED.values(), ("next", "reset", "cycle", "changed"))
+STATE_CHANGES = MUTATORS | {"next", "reset", "changed"}
+KNOWN_METHODS = STATE_CHANGES.union(*_ALLOWED.values(), ["cycle"])
 
 
 def call_method(undefined: type[Undefined], name: str, value: Any, /, *args: Any, **kw: Any) -> Any:

@@ -120,7 +120,7 @@ def unprinted_iterator() -> Fault:
 
 
 def _keep_new_characters(shown: str) -> str:
-    """Python escapes the characters that are newer than itself. This prints them as later ones do."""
+    """Python escapes characters that are newer than itself. This prints them as later ones do."""
     if "\\U" not in shown:
         return shown
     from unicodedata import category

@@ -55,7 +55,7 @@ def own(fresh: Any) -> Any:
 
 
 class Lazy(Stateful):
-    """The result of a filter such as `map`: as in Jinja2, it is always true and can be read once."""
+    """The result of a filter such as `map`: as in Jinja2, it is always true, and is read once."""
 
     def __init__(self, items: Iterator[Any]) -> None:
         super().__init__()

@@ -1,6 +1,6 @@
 """Writes a prompt's segments as the source of one Python function."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
@@ -34,7 +34,12 @@ class FunctionCode:
     The caller adds `fail`, which turns what the function raised into what it should raise.
     """
 
-    def __init__(self, parts: Sequence[str | Body], operations: Operations) -> None:
+    def __init__(
+        self,
+        parts: Sequence[str | Body],
+        operations: Operations,
+        on_repeat: Callable[[], None] | None,
+    ) -> None:
         self._expressions = ExpressionCode(operations, self._define_capture)
         self._code = self._expressions.code
         self._value = self._expressions.value
@@ -44,6 +49,7 @@ class FunctionCode:
         self.lines: list[tuple[str, Expression]] = []
         self._depth = 1
         self._names = 0
+        self._on_repeat = on_repeat and self._value(on_repeat)
         with self._block("try"):
             outputs = "".join(f"{self._part(part)}, " for part in parts)
             self._line(f"return ({outputs})")
@@ -60,6 +66,8 @@ class FunctionCode:
         self._line(f"{head}:", node)
         self._depth += 1
         length = len(self.lines)
+        if self._on_repeat and head.startswith(("for ", "def ")):
+            self._line(f"{self._on_repeat}()", node)
         yield
         if len(self.lines) == length:
             self._line("pass")

@@ -1,0 +1,1 @@
+"""The rules about where text and inputs stand in a prompt."""

@@ -1,0 +1,1 @@
+"""The partial evaluator: runs all that is known at build time, and writes the rest down."""

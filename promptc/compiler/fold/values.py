@@ -1,0 +1,65 @@
+"""What an expression folds to: a Python value if it is known, or else one of these."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, NoReturn, TypeAlias
+
+from promptc.diagnostics.model import Span
+from promptc.program.methods import uncallable
+from promptc.program.nodes import Body, Expression, Node
+
+Value: TypeAlias = Any
+
+
+class Dynamic:
+    """Known only at run time. One that a name holds is safe to compute again, and cheap."""
+
+    __slots__ = ("node",)
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+
+
+# The value of an expression whose fault has been reported. It lets folding go on to find more.
+FAILED = Dynamic(["failed"])
+# Stands for the `loop` of a recursive loop over an input, which has no form at run time.
+RECURSIVE_LOOP: Node = ["var", 0]
+
+
+class Keyword(NamedTuple):
+    """A named argument."""
+
+    name: str
+    value: Value
+
+
+class Merge:
+    """What a name holds after a run-time `if` that sets it. It becomes code only if it is read."""
+
+    def __init__(self, tests: list[Expression], arms: list[tuple[Body, Value]], span: Span) -> None:
+        self.tests = tests
+        self.arms = arms
+        self.span = span
+        self.result: Dynamic | None = None
+
+
+class Routine:
+    """A macro, a block or a global function: it exists only while the prompt is built."""
+
+    def __call__(self, *_arguments: object) -> NoReturn:
+        raise uncallable()
+
+
+class Global(Routine):
+    def __init__(self, operation: str) -> None:
+        self.operation = operation
+
+
+GLOBALS = {name: Global(name) for name in ("range", "namespace", "cycler", "joiner")}
+GLOBALS["dict"] = Global("make_dict")
+
+
+class Members:
+    """An imported file, or `self`."""
+
+    def __init__(self, find: Callable[[str], Value]) -> None:
+        self.find = find

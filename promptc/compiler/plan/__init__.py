@@ -1,0 +1,1 @@
+"""From what folding left to messages, segments, breakpoints and their hashes."""
