@@ -95,8 +95,10 @@ def lay_out(folder: Path, count: int) -> tuple[Path, Path]:
 
 def run(folder: Path, *arguments: str) -> tuple[float, int]:
     """The seconds that Python takes with these arguments, and its largest process in KB."""
+    # Both sides get the bytecode that an installation has, even where Python is told to keep none.
+    bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder.parent / "pyc")}
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([sys.executable, *arguments], cwd=folder, env=os.environ | bytecode, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = status
     if status:
