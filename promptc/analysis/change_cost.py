@@ -54,15 +54,17 @@ def change_cost(
 
 def _refill(before: Shape, after: Shape, arrivals: Arrivals, prices: Prices, kept: int) -> float:
     """The price of writing again what would have been read."""
-    stored = frozenset[str]().union(*(layer.hashes for layer in before.layers))
+    stored = {digest for layer in before.layers for digest in layer.hashes}
+    # A prefix that survives takes all that is ahead of it along.
+    intact = [it.tokens for it in after.layers if it.hashes and it.hashes.keys() <= stored]
     usd = 0.0
     for stretch in stretches(after, arrivals):
-        # A prefix that survives takes all that is ahead of it along.
-        later = [it for it in after.layers if it.segment > stretch.layer.segment]
-        lost = min(len(it.hashes - stored) / it.variants for it in (stretch.layer, *later))
-        tokens = stretch.tokens
+        layer, tokens = stretch.layer, stretch.tokens
+        if layer.tokens <= max(intact, default=0):
+            continue
         if not stretch.ttl:
-            tokens = min(tokens, max(0, stretch.layer.tokens - kept))
+            tokens = min(tokens, layer.tokens - kept)
+        lost = [max(0, tokens + more) for it, more in layer.hashes.items() if it not in stored]
         premium = (prices.write[stretch.ttl] if stretch.ttl else prices.input) - prices.read
-        usd += stretch.share * lost * in_use(stretch, arrivals) * tokens * premium / 1e6
-    return usd
+        usd += stretch.share * in_use(stretch, arrivals) * sum(lost) / layer.variants * premium
+    return usd / 1e6

@@ -26,6 +26,8 @@ class Option(NamedTuple):
     """The bill with other [cache] settings."""
 
     changes: Mapping[str, str]
+    # Of the first marker, or "off".
+    ttl: str
     usd_per_day: float
     hit_rate: float
 
@@ -80,10 +82,6 @@ class Bill(NamedTuple):
     def saved_share(self) -> float:
         return (self.saved_usd_per_day or 0) / (self.uncached_usd_per_day or 1)
 
-    @property
-    def best_ttl(self) -> str | None:
-        return min(self.by_ttl, key=lambda ttl: self.by_ttl[ttl].usd_per_day, default=None)
-
 
 def per_month(usd_per_day: float | None) -> float | None:
     return usd_per_day and usd_per_day * MONTH_DAYS
@@ -97,10 +95,10 @@ def bill(
     requests = arrivals.requests_per_day or 0
     expected = forecast(shape, arrivals, hit_rate)
     prices = prices_of(shape, expected.billed, overrides)
-    cached = any(stretches(shape, arrivals))
+    cached = any(it.layer.lifetime != "request" for it in stretches(shape, arrivals))
     said = assumptions(shape, arrivals, prices)
     if hit_rate is not None:
-        said.append("the hit rate given; other TTLs and warming are judged by the traffic alone")
+        said.append("the hit rate given, except in the forecasts by TTL and for warming")
     result = Bill(shape, requests, expected, said, cached, hit_rate is not None)
     if not prices:
         return result
@@ -159,8 +157,10 @@ def stranded_usd_per_day(
 
 
 def _option(shape: Shape, arrivals: Arrivals, prices: Prices, changes: Mapping[str, str]) -> Option:
-    billed, hit_rate = forecast(shape.with_cache(changes), arrivals)
-    return Option(changes, (arrivals.requests_per_day or 0) * prices.usd(billed), hit_rate)
+    shape = shape.with_cache(changes)
+    billed, hit_rate = forecast(shape, arrivals)
+    usd = (arrivals.requests_per_day or 0) * prices.usd(billed)
+    return Option(changes, shape.first_ttl or OFF, usd, hit_rate)
 
 
 def _cheapest(

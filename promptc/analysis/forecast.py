@@ -48,9 +48,8 @@ def forecast(
         hit = 0.0
         if lifetime != "request":
             readable += tokens
-            hit = 1 if lifetime in warm else hit_rate or 0
-            if hit_rate is None and lifetime not in warm:
-                hit = 1 - _miss(stretch, arrivals)
+            given = 1 if lifetime in warm else hit_rate
+            hit = 1 - _miss(stretch, arrivals) if given is None else given
         read += tokens * hit
         if stretch.ttl:
             written[stretch.ttl] += tokens * (1 - hit)
@@ -100,7 +99,8 @@ def _layers(shape: Shape, earlier_turns: float) -> list[Layer]:
         last, exchange = layers[-1], shape.turn_tokens + shape.reply_tokens
         end = last.tokens + earlier_turns * exchange + shape.turn_tokens
         if earlier_turns:
-            layers.append(Layer(HISTORY, end - exchange, last.lifetimes | {"session"}, last.hashes))
+            hashes = dict.fromkeys(last.hashes, 0.0)
+            layers.append(Layer(HISTORY, end - exchange, last.lifetimes | {"session"}, hashes))
         layers.append(Layer(HISTORY, end, last.lifetimes | {"request"}))
     return layers
 
@@ -126,6 +126,8 @@ def assumptions(shape: Shape, arrivals: Arrivals, prices: Prices | None) -> list
         said = [f'{model} has no known price: set input and read under [prices."{model}"]']
     else:
         said = ["the prompt names no model, so its price is unknown"]
+    if not shape.rules.known:
+        said.append(f"{model} is not in the table of models, so its cache rules are a guess")
     if requests := arrivals.requests_per_day:
         said.append(f"{figure(requests)} requests a day, at random times")
     else:

@@ -7,12 +7,13 @@ from typing import NamedTuple
 from promptc.analysis.arrivals import ASSUMED
 from promptc.artifact.manifest import ManifestVersion
 from promptc.artifact.model import AFTER_TOOLS, DEFAULT_TTLS, LIFETIMES, OFF, Artifact, Breakpoint
+from promptc.compiler.residual import bodies_of
 from promptc.compiler.settings import Traffic
-from promptc.compiler.tokens import segment_tokens
+from promptc.compiler.tokens import text_tokens
+from promptc.program.nodes import Body
 from promptc.providers.markers import Marker, choose_markers, planned, purpose_of
 from promptc.providers.models import CacheRules, rules_for
 from promptc.providers.prefix import compact_json
-from promptc.providers.tokens import estimate_tokens
 
 # Stands for a segment's index at the end of a conversation.
 HISTORY = 1 << 30
@@ -26,8 +27,9 @@ class Layer(NamedTuple):
     tokens: float
     # Those of its own text and of all ahead of it.
     lifetimes: frozenset[str]
-    # The prefix hashes of its variants, or else of the last breakpoint's.
-    hashes: frozenset[str] = frozenset()
+    # The prefix hash of each variant, as of the last breakpoint, and how much longer than the mean
+    # this layer makes it.
+    hashes: Mapping[str, float] = {}
 
     @property
     def lifetime(self) -> str:
@@ -59,6 +61,10 @@ class Shape(NamedTuple):
     def prefix_tokens(self) -> float:
         """Of all that outlives a request."""
         return max((it.tokens for it in self.layers if it.lifetime != "request"), default=0)
+
+    @property
+    def first_ttl(self) -> str | None:
+        return next(iter(self.markers().values()), None)
 
     def with_prefix(self, tokens: int) -> "Shape":
         """The same, with its prefix stretched to `tokens`."""
@@ -125,28 +131,26 @@ def shape_of(
     scale = 1.0
     if rules.tokenizer != own.tokenizer:
         scale = sum(sizes.values()) / (sum(_sizes(artifact, own).values()) or 1)
-    known = {it.segment: it.prefixes for it in entry.breakpoints}
+    known = {it.segment: it for it in entry.breakpoints}
     printed = _input_sizes(artifact, traffic)
     history = len(artifact.segments) if artifact.history is None else artifact.history
 
     layers: list[Layer] = []
-    lifetimes, hashes = frozenset({"build"}), frozenset[str]()
+    lifetimes, hashes = frozenset({"build"}), dict[str, float]()
     text = inputs = 0.0
     for index in range(AFTER_TOOLS, history):
         if index >= 0:
             lifetimes |= {artifact.segments[index].lifetime}
         text += sizes[index]
         inputs += printed.get(index, 0)
-        if prefixes := known.get(index):
-            text = scale * fmean(prefix.tokens for prefix in prefixes)
-            hashes = frozenset(prefix.hash for prefix in prefixes)
+        point = known.get(index)
+        hashes = dict.fromkeys([it.hash for it in point.prefixes] if point else hashes, 0.0)
+        if point and point.exact:
+            text = scale * fmean(it.tokens for it in point.prefixes)
+            hashes = {it.hash: scale * it.tokens - text for it in point.prefixes}
         layer = Layer(index, text + inputs, lifetimes, hashes)
-        last = layers[-1] if layers else None
-        if (
-            last
-            and last.segment not in known
-            and (last.lifetime == layer.lifetime or not last.tokens)
-        ):
+        open_ended = layers and layers[-1].segment not in known
+        if open_ended and (layers[-1].lifetime == layer.lifetime or not layers[-1].tokens):
             layers.pop()
         layers.append(layer)
     turn = sum(sizes[index] + printed.get(index, 0) for index in sizes if index >= history)
@@ -154,10 +158,22 @@ def shape_of(
     return Shape(artifact, rules, tuple(layers), turn, reply or 0)
 
 
-def _sizes(artifact: Artifact, rules: CacheRules) -> dict[int, int]:
+def _sizes(artifact: Artifact, rules: CacheRules) -> dict[int, float]:
     sent = (compact_json(tool) for tool in artifact.tools if not tool.get("defer_loading"))
-    sizes = (segment_tokens(segment, rules.tokenizer) for segment in artifact.segments)
-    return {AFTER_TOOLS: estimate_tokens("".join(sent), rules.tokenizer), **dict(enumerate(sizes))}
+    contents = ("".join(sent), *(segment.content for segment in artifact.segments))
+    return dict(enumerate((_size(it, rules.tokenizer) for it in contents), AFTER_TOOLS))
+
+
+def _size(content: str | Body, tokenizer: str) -> float:
+    """Of its own text, with each branch equally likely and each loop run once."""
+    if isinstance(content, str):
+        return text_tokens(content, tokenizer)
+    size = 0.0
+    for statement in content:
+        bodies = ["".join(statement[1:])] if statement[0] == "text" else bodies_of(statement)
+        if sizes := [_size(body, tokenizer) for body in bodies]:
+            size += fmean(sizes) if statement[0] == "if" else sizes[0]
+    return size
 
 
 def input_tokens(artifact: Artifact, traffic: Traffic) -> dict[str, int | None]:

@@ -14,7 +14,7 @@ from promptc.diagnostics.model import Refusal, nearest
 from promptc.errors import PromptcError
 
 # Each is the function of that name in the module of that name, imported only when needed.
-COMMANDS = ("init", "build", "diff", "explain", "render", "pin", "completion")
+COMMANDS = ("init", "build", "diff", "explain", "render", "cost", "pin", "completion")
 
 
 class _Commands(click.Group):

@@ -1,8 +1,15 @@
+import json
+from operator import attrgetter
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from promptc.analysis.simulator import Simulator
 from promptc.providers.body_reader import BodyError, read_body
+from promptc.providers.models import rules_for
+from tests.loopback import Answer, Loopback
+from tests.projects import POLICY
 
 SCHEMA = {"type": "object", "properties": {"b": {}, "a": {}}}
 HOUR = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
@@ -112,6 +119,40 @@ def test_gemini_reads_alike_from_its_sdk_and_from_the_wire():
     assert places(wire) == (
         "tools[0].functionDeclarations[0] systemInstruction.parts[0].text contents[0].parts[0].text"
     )
+
+
+SDKS = {
+    "anthropic": ("anthropic/claude-sonnet-5-6", "anthropic", "messages.create"),
+    "openai_chat": ("openai/gpt-6.2-sol", "openai", "chat.completions.create"),
+    "openai_responses": ("openai/gpt-6.2-sol", "openai", "responses.create"),
+    "gemini": ("gemini/gemini-4-neon", "gemini", "models.generate_content"),
+    "bedrock": ("bedrock/us.anthropic.claude-sonnet-4-6", "bedrock", "converse"),
+}
+
+
+@pytest.mark.parametrize("api", SDKS)
+def test_each_step_that_an_sdk_sends_reads_all_of_the_one_before(project, api):
+    model, sdk, method = SDKS[api]
+    project.write("prompts/tools.json", json.dumps([{"name": "f", "input_schema": SCHEMA}]))
+    project.prompt(
+        "{% system %}" + POLICY * 3 + "{% endsystem %}{% history %}{% user %}{{ q }}{% enduser %}",
+        f'model = "{model}"\ntools = ["tools.json"]\n[inputs]\nq = "string"',
+    )
+    chat = project.load()["p"].start()
+    with Loopback() as server:
+        client = getattr(server, sdk)()
+        create = attrgetter(method)(client)
+        server.answers.append(Answer(call=("f", {"b": 1}), thinking=True))
+        chat.add(create(**chat.ask(q="One?").to(api)))
+        chat.add_tool_result("c1", "shipped")
+        chat.add(create(**chat.next().to(api)))
+        create(**(last := chat.ask(q="Two?").to(api)))
+    cache = Simulator(model)
+    bills = [cache.send(body) for body in server.bodies]
+    assert [it.read for it in bills] == [0, bills[0].total, bills[1].total]
+    given, sent = (read_body(body, rules_for(model)) for body in (last, server.bodies[-1]))
+    assert [it[1:4] for it in given.blocks] == [it[1:4] for it in sent.blocks]
+    assert given.breakpoints() == sent.breakpoints()
 
 
 def test_key_order_counts_in_a_schema_but_not_around_it():

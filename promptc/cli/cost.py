@@ -1,0 +1,91 @@
+"""promptc cost: forecasts the input bill of a prompt, or of a prefix that flags describe."""
+
+import math
+from typing import Any
+
+import click
+
+from promptc.analysis.arrivals import declares_volume
+from promptc.analysis.cost import bill
+from promptc.analysis.shape import plain_shape, shape_of
+from promptc.artifact.model import OFF
+from promptc.cli import streams
+from promptc.cli.sources import current_project
+from promptc.compiler.settings import Settings
+from promptc.present.cost import cost_json, cost_lines
+from promptc.project.build import compile_one
+from promptc.project.config import ProjectError
+from promptc.providers.models import rules_for
+from promptc.providers.table import TTL_SECONDS
+
+
+class _Number(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        # No comparison with NaN fails, so it passes any range.
+        return self.fail("nan is not a number.", param, ctx) if math.isnan(number) else number
+
+
+@click.command()
+@click.argument("ref", required=False)
+@click.option("--model", metavar="PROVIDER/MODEL", help="In place of the prompt's or project's.")
+@click.option("--requests-per-day", type=_Number(0.001, 10**12), help="In place of [traffic]'s.")
+@click.option("--prefix-tokens", type=click.IntRange(1, 10**8), help="The size of what repeats.")
+@click.option("--request-tokens", type=click.IntRange(0, 10**8), help="The size of what does not.")
+@click.option("--tenants", type=click.IntRange(1, 10**12), help="Each has its own prefix.")
+@click.option("--hit-rate", type=_Number(0, 1), help="A measured one, in place of the forecast.")
+@click.option("--ttl", type=click.Choice([*TTL_SECONDS, OFF]), help="For every marker.")
+@streams.format_option()
+def cost(
+    ref: str | None,
+    model: str | None,
+    prefix_tokens: int | None,
+    hit_rate: float | None,
+    ttl: str | None,
+    as_json: bool,
+    **declared: Any,
+) -> None:
+    """Forecast the input bill, with and without caching.
+
+    \b
+    Examples:
+      promptc cost support
+      promptc cost support --model openai/gpt-6.2-sol --requests-per-day 500
+      promptc cost --model anthropic/claude-sonnet-5-6 --prefix-tokens 12000 \\
+        --requests-per-day 40000
+    """
+    declared = {key: value for key, value in declared.items() if value is not None}
+    if ref:
+        project = current_project()
+        settings, compiled = project.settings, compile_one(project, ref)
+        assert compiled.header and compiled.artifact and compiled.entry
+        traffic = compiled.header.traffic._replace(**declared)
+        rules = rules_for(model or compiled.artifact.model, settings.model_rules)
+        shape = shape_of(compiled.artifact, compiled.entry, traffic, rules)
+        shape = shape.with_prefix(prefix_tokens) if prefix_tokens else shape
+    elif prefix_tokens:
+        settings = _settings()
+        traffic = settings.traffic._replace(**declared)
+        rules = rules_for(model or settings.model, settings.model_rules)
+        lifetime = "tenant" if "tenants" in declared else "build"
+        shape = plain_shape(rules, prefix_tokens, lifetime, declared.get("request_tokens", 0))
+    else:
+        raise click.UsageError("Name a prompt, or give --prefix-tokens.")
+    if not rules.model:
+        raise click.UsageError("Give --model, or set model in promptc.toml.")
+    if not declares_volume(traffic):
+        raise click.UsageError("Give --requests-per-day, or set it under [traffic].")
+    if ttl:
+        shape = shape.with_cache(dict.fromkeys(shape.cache(), ttl))
+    result = bill(shape, traffic, settings.prices, hit_rate)
+    if as_json:
+        streams.show_json(cost_json(result))
+    else:
+        streams.show(cost_lines(result))
+
+
+def _settings() -> Settings:
+    try:
+        return current_project().settings
+    except ProjectError:
+        return Settings()
