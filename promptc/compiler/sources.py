@@ -17,7 +17,6 @@ from promptc.diagnostics.model import Diagnostic, Refusal, SourceFile, Span, err
 MAX_FILE_BYTES = 32 * 2**20
 
 _WILDCARD = re.compile(r"[*?[]")
-_OUTSIDE = re.compile(r"/|\.\.(/|$)|[A-Za-z]:[/\\]")
 # A query is a file's name, or this and a glob. No name starts with it.
 _GLOB_QUERY = "/"
 _Value = TypeVar("_Value")
@@ -83,12 +82,10 @@ class SourceFiles:
         return Span(SourceFile(self.path(name), ""))
 
     def exists(self, name: str) -> bool:
-        """Also true where `text` has more to say than "missing": for a link, or a way out."""
+        """Also true where `text` has more to say than "missing", as for a link."""
         name = canonical_name(name)
-        if _OUTSIDE.match(name):
-            return True
         self.queries.add(name)
-        return name in self.store.names or self._link_on(name) is not None
+        return name in self.store.names or self._objection(name) is not None
 
     def text(self, name: str, at: Span, encoding: str = "utf-8") -> SourceFile:
         """The same object for the same file. Raises Refusal, at `at` if it cannot be opened."""
@@ -127,31 +124,39 @@ class SourceFiles:
         """Changes whenever the answer to one of `queries` does."""
         if query.startswith(_GLOB_QUERY):
             return repr([(name, name in self.store.links) for name in self._matches(query[1:])])
-        if self.store.links and self._link_on(query):
-            return "link"
+        if query not in self.store.names or query in self.store.links:
+            return "refused" if self._objection(query) else "missing"
         try:
-            return self._read(query).fingerprint if query in self.store.names else "missing"
+            return self._read(query).fingerprint
         except OSError:
             return "unreadable"
 
     def _open(self, name: str, at: Span) -> bytes:
-        folder, rule = self.store.folder, "unreadable-file"
-        if _OUTSIDE.match(name):
-            message = f"{name!r} is outside {folder}/, and a build reads nothing else"
-            repair = f"move the file into {folder}/, and name it from there"
-        elif link := self._link_on(name):
-            message = f"{self.path(link)} is a symbolic link, which a build does not follow"
-            repair = "put the file or folder itself there"
-        elif name not in self.store.names:
-            rule, message = "missing-file", f"there is no file {name!r} in {folder}/"
-            repair = self.once(self._suggest, name)
-        else:
-            try:
-                return self._read(name).data
-            except OSError as failure:
-                message = f"{self.path(name)} cannot be read: {failure.strerror}"
-                repair = "check the file's permissions"
-        raise Refusal(error(rule, at, message, repair))
+        if objection := self._objection(name):
+            raise Refusal(error("unreadable-file", at, *objection))
+        if name not in self.store.names:
+            message = f"there is no file {name!r} in {self.store.folder}/"
+            raise Refusal(error("missing-file", at, message, self.once(self._suggest, name)))
+        try:
+            return self._read(name).data
+        except OSError as failure:
+            message = f"{self.path(name)} cannot be read: {failure.strerror}"
+            raise Refusal(error("unreadable-file", at, message, "check its permissions")) from None
+
+    def _objection(self, name: str) -> tuple[str, str] | None:
+        """Why a build would not read this name even if there were such a file, and the repair."""
+        folder, slashed = self.store.folder, f"/{name}/"
+        if "/../" in slashed:
+            message = f"{name!r} may lead outside {folder}/, and a build reads nothing else"
+            return message, f"keep the file in {folder}/, and name it from there with no .."
+        if "/." in slashed:
+            return f"{name!r} is hidden: a build skips names that start with a dot", "rename it"
+        while name and self.store.links:
+            if name in self.store.links:
+                message = f"{self.path(name)} is a symbolic link, which a build does not follow"
+                return message, "put the file or folder itself there"
+            name = name.rpartition("/")[0]
+        return None
 
     def _read(self, name: str) -> _Reading:
         if name not in self._readings:
@@ -159,14 +164,7 @@ class SourceFiles:
             self._readings[name] = _Reading(data, blake3(data).hexdigest(16))
         return self._readings[name]
 
-    def _link_on(self, name: str) -> str | None:
-        while name and name not in self.store.links:
-            name = name.rpartition("/")[0]
-        return name or None
-
     def _suggest(self, name: str) -> str:
-        if any(part.startswith(".") for part in name.split("/")):
-            return "a build skips names that start with a dot; rename it"
         neighbours = self._by_ending.get(name.rpartition(".")[2].casefold(), [])
         base = "/" + posixpath.basename(name)
         elsewhere = (known for known in neighbours if f"/{known}".endswith(base))
@@ -196,8 +194,8 @@ class SourceFiles:
 
 
 def canonical_name(name: str) -> str:
-    """One spelling for "p", "./p" and "a/../p"."""
-    return posixpath.normpath(normalize("NFC", name))
+    """One spelling for "p", "./p" and "/p", which Jinja2's loaders all take from the top."""
+    return "/".join(part for part in normalize("NFC", name).split("/") if part not in ("", "."))
 
 
 def decode(data: bytes, path: str, encoding: str = "utf-8") -> SourceFile:

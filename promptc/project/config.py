@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from promptc.compiler.settings import SHARED_SCHEMAS, Settings, number, override
-from promptc.compiler.sources import MAX_FILE_BYTES, canonical_name, decode
+from promptc.compiler.sources import MAX_FILE_BYTES, decode
 from promptc.compiler.toml_document import Document, mapping_of, table_of
 from promptc.diagnostics.model import Refusal, has_errors
 from promptc.errors import PromptcError
@@ -103,8 +103,8 @@ def read_project(root: Path, data: bytes) -> Project:
     )
     project = Project(
         root=root,
-        source=canonical_name(values.get("source", "prompts")),
-        out=canonical_name(values.get("out", "build")),
+        source=posixpath.normpath(values.get("source", "prompts")),
+        out=posixpath.normpath(values.get("out", "build")),
         settings=override(defaults, config, values),
         labels=values.get("labels", {}),
         config=config,

@@ -196,8 +196,7 @@ def _staged(folder: Path, files: Mapping[str, bytes]) -> Iterator[dict[str, Path
                 raise ProjectError(
                     f"{folder / name} cannot be written: {failure.strerror}; nothing was changed"
                 ) from None
-            # Applications often run as another user than the one who built.
-            path.chmod(0o644)
+            _share(path, 0o644)
         yield staged
     finally:
         shutil.rmtree(staging, ignore_errors=True)
@@ -207,4 +206,10 @@ def _make_folder(path: Path) -> None:
     if not path.is_dir():
         _make_folder(path.parent)
         path.mkdir(exist_ok=True)
-        path.chmod(path.stat().st_mode | 0o755)
+        _share(path, path.stat().st_mode | 0o755)
+
+
+def _share(path: Path, mode: int) -> None:
+    """Applications often run as another user than the one who built. Some disks have no modes."""
+    with suppress(OSError):
+        path.chmod(mode)

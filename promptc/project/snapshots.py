@@ -94,6 +94,8 @@ def _of_folder(project: Project, title: str) -> Snapshot | None:
     if (folder / CONFIG_FILE).is_file():
         other = find_project(folder)
         return _of_project(project, title, other, out_store(other), lambda: source_store(other))
+    if not (folder / MANIFEST_FILE).is_file():
+        return None
     return _built(project, title, FolderStore(folder, title), lambda _: None)
 
 

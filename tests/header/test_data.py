@@ -88,7 +88,7 @@ def test_a_glob_maps_paths_to_values_in_sorted_order():
         "[x].md": "X",
     }
     constants = sound(
-        "[data]\nflat = 'd/*.md'\ndeep = './d/**/?.md'\nodd = '[x].md'", files
+        "[data]\nflat = 'd/*.md'\ndeep = '/./d/**/?.md'\nodd = '[x].md'", files
     ).constants
     assert list(constants["flat"].items()) == [("d/Z.md", "Z"), ("d/a.md", "A"), ("d/b.md", "B")]
     assert list(constants["deep"]) == ["d/Z.md", "d/a.md", "d/b.md", "d/sub/c.md"]
@@ -104,8 +104,7 @@ def test_a_glob_maps_paths_to_values_in_sorted_order():
         ("data/*.md", "no file in prompts/ matches"),
         ("../promptc.toml", "outside prompts/"),
         ("data/../../x", "outside prompts/"),
-        ("/data/faq.csv", "outside prompts/"),
-        ("C:/data/faq.csv", "outside prompts/"),
+        ("/home/data/faq.csv", "no file 'home/data/faq.csv' in prompts/"),
         (".env", "start with a dot"),
     ],
 )

@@ -163,6 +163,7 @@ def test_a_missing_source_folder_prunes_nothing(project):
         ("{% include 'OUTSIDE/note.json' %}", ""),
         ("{% include 'link.json' %}", ""),
         ("{% include 'linked/note.json' ignore missing %}", ""),
+        ("{% include '.note.json' ignore missing %}", ""),
         ("{{ x }}", "data.x = 'link.json'"),
         ("{{ x }}", "data.x = '*.json'"),
         ("{{ x }}", "data.x = 'linked/*.json'"),
