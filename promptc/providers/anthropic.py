@@ -74,7 +74,7 @@ class Anthropic(Api):
         arguments["max_tokens"] = least if must_answer else 0
 
     def adopt(self, messages: Sequence[Item], draft: Draft) -> None:
-        # One loop with the commonest blocks inline, since it runs over every turn of every request.
+        # This runs over every turn of every request, so the commonest messages take no call.
         items = draft.items
         for message in messages:
             role, content = message["role"], message["content"]
@@ -83,30 +83,36 @@ class Anthropic(Api):
             if type(content) is str:
                 if content and not content.isspace():
                     items.append({"role": role, "content": content})
-                continue
-            blocks: list[Item] = []
-            for block in content:
-                if type(block) is not dict:
-                    block = plain(block)
-                kind = block["type"]
-                if kind == "text":
-                    if not (text := block["text"]) or text.isspace():
-                        continue
-                    if len(block) == 2:
-                        blocks.append(block.copy())
-                        continue
-                block = plain(block)
-                if kind == "tool_use":
-                    draft.calls[block["id"]] = len(items)
-                elif kind == "tool_result":
-                    draft.answers[block["tool_use_id"]] = len(items)
-                    if type(block.get("content")) is list:
-                        self._tidy_result(block, (len(items), len(blocks)), draft)
-                if "cache_control" in block:
-                    self.unmark(block, (len(items), len(blocks)), draft)
-                blocks.append(block)
-            if blocks:
+            elif (
+                len(content) == 1
+                and type(block := content[0]) is dict
+                and len(block) == 2
+                and block["type"] == "text"
+                and (text := block["text"])
+                and not text.isspace()
+            ):
+                items.append({"role": role, "content": [block.copy()]})
+            elif blocks := self._adopt_blocks(content, len(items), draft):
                 items.append({"role": role, "content": blocks})
+
+    def _adopt_blocks(self, content: Any, index: int, draft: Draft) -> list[Item]:
+        blocks: list[Item] = []
+        for block in content:
+            block = plain(block)
+            kind = block["type"]
+            if kind == "text":
+                if not (text := block["text"]) or text.isspace():
+                    continue
+            elif kind == "tool_use":
+                draft.calls[block["id"]] = index
+            elif kind == "tool_result":
+                draft.answers[block["tool_use_id"]] = index
+                if type(block.get("content")) is list:
+                    self._tidy_result(block, (index, len(blocks)), draft)
+            if "cache_control" in block:
+                self.unmark(block, (index, len(blocks)), draft)
+            blocks.append(block)
+        return blocks
 
     def _tidy_result(self, block: Item, place: Place, draft: Draft) -> None:
         block["content"] = [part for part in block["content"] if has_text(part.get("text", "."))]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from promptc.artifact.layout import Block, Message, Place
@@ -198,7 +199,7 @@ class Api:
 
     def check_turns(self, items: list[Item]) -> int:
         """Refuses an order of roles that the model rejects. Gives the index of the first turn."""
-        roles = [item["role"] for item in items]
+        roles = list(map(itemgetter("role"), items))
         count = next((i for i, role in enumerate(roles) if role != self.system), len(roles))
         if count == len(roles):
             raise RenderError("it has no user message, and a request needs one")

@@ -11,29 +11,25 @@ from promptc.providers.plain import plain
 MALFORMED = (TypeError, LookupError, AttributeError, ValueError, RecursionError)
 
 
+Written = dict[Api, tuple[Sequence[Any], list[Item]]]
+
+
 class Past(NamedTuple):
     """The earlier turns of a conversation."""
 
-    # Messages in the API's form, lists of them, whole replies, or `Recorded` ones.
+    # Messages in the API's form, lists of them and whole replies; or else only `Recorded` ones.
     history: Sequence[Any]
     # Whether the new turn may come back in another form, so that its cache entry is never read.
     wrapped: bool = False
     # Where they are known: how much of `history` the last answered request held, and its tokens.
     answered: int | None = None
     answered_tokens: int = 0
+    # For each API, the answered part of an earlier history and its messages, to go on from.
+    written: Written | None = None
 
 
 class Recorded:
     """Something in a history that can give itself in any API's form."""
-
-    def __init__(self) -> None:
-        self.forms: dict[Api, list[Item]] = {}
-
-    def items(self, api: Api) -> list[Item]:
-        """Its messages, which are kept in `forms` for the next request."""
-        items = self.write(api)
-        self.forms = {api: items}
-        return items
 
     def write(self, api: Api) -> list[Item]:
         raise NotImplementedError
@@ -46,7 +42,8 @@ def adopt_history(api: Api, past: Past, draft: Draft) -> int | None:
     """Adds the history to the draft. Gives the index of the answered request's last item."""
     cut = past.answered or 0
     try:
-        api.adopt(_in_form(api, past.history[:cut]), draft)
+        if past.written is not None:
+            api.adopt(_extended(api, past.history[:cut], past.written), draft)
         answered = len(draft.items) - 1 if cut else None
         api.adopt(_in_form(api, past.history[cut:]), draft)
     except MALFORMED:
@@ -61,16 +58,20 @@ def adopt_history(api: Api, past: Past, draft: Draft) -> int | None:
     return answered
 
 
+def _extended(api: Api, history: Sequence[Any], written: Written) -> list[Item]:
+    before, items = written.get(api, ([], []))
+    if history[: len(before)] != before:
+        before, items = [], []
+    items = items + _in_form(api, history[len(before) :])
+    written[api] = (history, items)
+    return items
+
+
 def _in_form(api: Api, history: Sequence[Any]) -> list[Item]:
-    messages = []
-    for entry in history:
-        if type(entry) is dict and "role" in entry:
-            messages.append(entry)
-        elif isinstance(entry, Recorded):
-            messages += entry.forms.get(api) or entry.items(api)
-        else:
-            messages += _messages(entry)
-    return messages
+    if history and isinstance(history[0], Recorded):
+        return [item for entry in history for item in entry.write(api)]
+    messages = [entry for entry in history if type(entry) is dict and "role" in entry]
+    return messages if len(messages) == len(history) else _messages(history)
 
 
 def history_texts(history: Sequence[Any]) -> Iterator[str]:
@@ -96,7 +97,7 @@ def _messages(entry: Any) -> list[Item]:
     """The messages in what an application appended to its history."""
     if isinstance(entry, list | tuple):
         return [message for item in entry for message in _messages(item)]
-    entry = plain(entry)
+    entry = entry if type(entry) is dict else plain(entry)
     if entry.keys() & {"role", "type", "parts"}:
         return [entry]
     from promptc.providers.replies import read_reply

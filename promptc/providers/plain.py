@@ -38,9 +38,9 @@ def plain(value: Any, convert: Callable[[Any], Any] = _from_sdk) -> Any:
     kind = type(value)
     if kind is dict:
         copy = value.copy()
-        for key, item in value.items():
-            if type(item) not in _SCALARS:
-                copy[key] = plain(item, convert)
+        for key in value:
+            if type(value[key]) not in _SCALARS:
+                copy[key] = plain(value[key], convert)
         return copy
     if kind is list:
         return [item if type(item) in _SCALARS else plain(item, convert) for item in value]

@@ -8,7 +8,7 @@ from typing import Any
 
 class Code:
     def __init__(self, **names: Any) -> None:
-        self._names = {"__builtins__": __builtins__, **names}
+        self._names = {"__builtins__": __builtins__, "__name__": __name__, **names}
 
     def name(self, value: Any) -> str:
         name = f"v{len(self._names)}"

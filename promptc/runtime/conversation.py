@@ -7,7 +7,7 @@ from promptc.artifact.layout import Message
 from promptc.errors import InputError, RenderError
 from promptc.program.nodes import Output
 from promptc.providers.api import Call
-from promptc.providers.history import MALFORMED, Past
+from promptc.providers.history import MALFORMED, Past, Written
 from promptc.providers.plain import plain
 from promptc.providers.prefix import compact_json, is_blank
 from promptc.providers.replies import read_reply
@@ -51,6 +51,7 @@ class Conversation:
         self, linked: Linked, prefix: Sequence[Output], values: Mapping[str, Any], fixed: list[str]
     ) -> None:
         linked.program(len(prefix))
+        self._written: Written = {}
         self._linked, self._prefix, self._values, self._fixed = linked, tuple(prefix), values, fixed
         self._inputs = linked.inputs.narrowed(values, fixed, needed=linked.reads(len(prefix)))
 
@@ -223,7 +224,10 @@ class Conversation:
     def _request(self, outputs: Sequence[Output], values: Mapping[str, Any]) -> Request:
         self._require_results()
         return Request(
-            self._linked, outputs, values, Past(list(self._entries), False, *self._answered)
+            self._linked,
+            outputs,
+            values,
+            Past(list(self._entries), False, *self._answered, self._written),
         )
 
     def _require_results(self) -> None:

@@ -22,7 +22,6 @@ class Entry(Recorded):
     """It never changes, so forks and requests share it."""
 
     def __init__(self, *content: Any) -> None:
-        super().__init__()
         # The arguments that make it again.
         self.content = content
         self._tokens: dict[str, int] = {}
