@@ -84,9 +84,8 @@ class Inputs:
         The test fails for anything unlike an earlier call, and raises KeyError for a missing input.
         """
         taken = [name for name in self._declared if name not in self.fixed]
-        tests = [f"len(values) == {len(taken)}"]
-        if not self._required.issuperset(taken):
-            tests = [f"{name_of(frozenset(taken).issuperset)}(values)"]
+        optional = [f"({name!r} in values)" for name in taken if name not in self._required]
+        tests = [f"len(values) == {' + '.join([str(len(taken) - len(optional)), *optional])}"]
         for name in taken:
             key, usual = repr(name), self._usual_values(self._declared[name])
             test = f"type(values[{key}]) in {name_of(self._passed[name])}"
