@@ -17,9 +17,10 @@ from blake3 import blake3
 
 from promptc.compiler.sources import SourceFiles
 from promptc.project.config import Project
-from promptc.project.state import load_state, save_state
+from promptc.project.state import load_state, rename_state, save_state
 
 _STATE = "compiled"
+_EARLIER_STATE = "compiled-earlier"
 
 
 class Record(NamedTuple):
@@ -52,18 +53,22 @@ class CompileCache:
 
     def save(self, records: Mapping[str, Record], manifest: bytes) -> None:
         manifest_hash = content_hash(manifest)
-        if (records, manifest_hash) != (self._records, self._manifest_hash):
-            document = {"key": self._key, "manifest": manifest_hash, "records": records}
-            save_state(self._project, _STATE, document)
+        if manifest_hash != self._manifest_hash:
+            rename_state(self._project, _STATE, _EARLIER_STATE)
+        elif records == self._records:
+            return
+        document = {"key": self._key, "manifest": manifest_hash, "records": records}
+        save_state(self._project, _STATE, document)
 
 
 def fingerprints_behind(project: Project, manifest: bytes) -> dict[str, str]:
-    """Of the sources that gave this manifest, if it is the one that was last built here."""
-    stored = load_state(project, _STATE)
-    if stored.get("manifest") != content_hash(manifest):
-        return {}
-    records = (Record(*fields) for fields in stored["records"].values())
-    return {key: value for record in records for key, value in record.dependencies.items()}
+    """Of the sources that gave this manifest, if it is one of the last two built here."""
+    for name in (_STATE, _EARLIER_STATE):
+        stored = load_state(project, name)
+        if stored.get("manifest") == content_hash(manifest):
+            records = (Record(*fields) for fields in stored["records"].values())
+            return {key: old for record in records for key, old in record.dependencies.items()}
+    return {}
 
 
 def content_hash(data: bytes) -> str:

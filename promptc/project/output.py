@@ -137,7 +137,7 @@ class _Folder:
         if not data.strip(b"\0"):
             return True
         if name != MANIFEST_FILE:
-            return name in self._listed or is_artifact(data)
+            return is_artifact(data) or name in self._listed
         # Web bundlers write a manifest.json too, but theirs is valid JSON.
         artifacts = map(self._read, filter(looks_like_artifact, self.store.names))
         return is_manifest(data) or (not _is_json(data) and any(map(is_artifact, artifacts)))

@@ -37,9 +37,7 @@ class Snapshot:
 
 def current_build(project: Project) -> Snapshot | None:
     """Raises LoadError if the build folder is damaged."""
-    store = out_store(project)
-    known = cache(lambda: fingerprints_behind(project, read_built(store, MANIFEST_FILE) or b""))
-    return _built(project, f"{project.out}/", store, lambda name: known().get(name))
+    return _built(project, f"{project.out}/", out_store(project))
 
 
 def previous_build(project: Project) -> Snapshot | None:
@@ -51,7 +49,7 @@ def previous_build(project: Project) -> Snapshot | None:
     def read(name: str) -> bytes | None:
         return kept["files"][name].encode() if name in kept["files"] else read_built(store, name)
 
-    return _snapshot(project, "the previous build", read, kept["sources"].get)
+    return _snapshot(project, "the previous build", read)
 
 
 def keep_as_previous(project: Project, store: Store, successor: Build) -> None:
@@ -65,12 +63,8 @@ def keep_as_previous(project: Project, store: Store, successor: Build) -> None:
         files[MANIFEST_FILE] = manifest.decode()
     except (LoadError, UnicodeDecodeError):
         return
-    kept = {
-        "successor": content_hash(successor.files[MANIFEST_FILE]),
-        "files": files,
-        "sources": fingerprints_behind(project, manifest),
-    }
-    save_state(project, _PREVIOUS, kept)
+    successor_hash = content_hash(successor.files[MANIFEST_FILE])
+    save_state(project, _PREVIOUS, {"successor": successor_hash, "files": files})
 
 
 def snapshot_at(project: Project, against: str, merge_base: bool = False) -> Snapshot:
@@ -96,7 +90,7 @@ def _of_folder(project: Project, title: str) -> Snapshot | None:
         return _of_project(project, title, other, out_store(other), lambda: source_store(other))
     if not (folder / MANIFEST_FILE).is_file():
         return None
-    return _built(project, title, FolderStore(folder, title), lambda _: None)
+    return _built(project, title, FolderStore(folder, title))
 
 
 def _of_revision(project: Project, ref: str, merge_base: bool) -> Snapshot:
@@ -125,16 +119,24 @@ def _of_project(
     return Snapshot(title, build.manifest, build.artifacts, changed, compiled=True)
 
 
-def _built(project: Project, title: str, store: Store, then: _Fingerprints) -> Snapshot | None:
+def _built(
+    project: Project, title: str, store: Store, then: _Fingerprints | None = None
+) -> Snapshot | None:
     if not is_manifest(read_built(store, MANIFEST_FILE) or b""):
         return None
     return _snapshot(project, title, lambda name: read_built(store, name), then)
 
 
 def _snapshot(
-    project: Project, title: str, read: Callable[[str], bytes | None], then: _Fingerprints
+    project: Project,
+    title: str,
+    read: Callable[[str], bytes | None],
+    then: _Fingerprints | None = None,
 ) -> Snapshot:
-    manifest = load_manifest(read(MANIFEST_FILE) or b"", f"{MANIFEST_FILE} of {title}")
+    data = read(MANIFEST_FILE) or b""
+    recorded = cache(lambda: fingerprints_behind(project, data))
+    then = then or (lambda name: recorded().get(name))
+    manifest = load_manifest(data, f"{MANIFEST_FILE} of {title}")
     digests = listed_files(manifest)
     artifacts = Artifacts(
         manifest, lambda name: _vouched(read(name), f"{name} of {title}", digests[name])

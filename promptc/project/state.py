@@ -38,6 +38,13 @@ def save_state(project: Project, name: str, document: dict[str, Any]) -> None:
             (folder / "writing").replace(folder / file)
 
 
+def rename_state(project: Project, name: str, new_name: str) -> None:
+    folder = project.root / STATE_FOLDER
+    with suppress(OSError):
+        if not folder.is_symlink():
+            (folder / name).replace(folder / new_name)
+
+
 def _checksum(project: Project, body: bytes) -> bytes:
     # With the path in it, a cache that someone committed cannot vouch for a stale build in CI.
     return blake3(_FORMAT + os.fsencode(project.root)).update(body).hexdigest().encode()
