@@ -6,9 +6,16 @@ from math import floor
 from typing import NamedTuple
 
 from promptc.analysis.arrivals import DAY_SECONDS, Arrivals, declares_turns
-from promptc.analysis.forecast import Forecast, assumptions, forecast, prices_of, stretches
+from promptc.analysis.forecast import (
+    Forecast,
+    assumptions,
+    forecast,
+    miss_rate,
+    prices_of,
+    stretches,
+)
 from promptc.analysis.prices import Billed, PriceOverrides, Prices
-from promptc.analysis.shape import Shape, plain_shape
+from promptc.analysis.shape import HISTORY, Shape, plain_shape
 from promptc.artifact.model import OFF
 from promptc.compiler.settings import Traffic
 from promptc.providers.models import CacheRules
@@ -17,6 +24,8 @@ from promptc.providers.table import TTL_SECONDS
 MONTH_DAYS = 30
 # A setting is worth changing if it saves this share of the bill.
 _WORTH_A_CHANGE = 0.005
+# A marker that misses less often than this pays at any provider's prices.
+_SURELY_PAYS = 0.25
 # What `promptc warm` can fill, and how far into the TTL it would run again.
 _WARMABLE = ("build", "day", "variant")
 _WARM_AT = 0.9
@@ -26,7 +35,7 @@ class Option(NamedTuple):
     """The bill with other [cache] settings."""
 
     changes: Mapping[str, str]
-    # Of the first marker, or "off".
+    # Of the first marker that takes effect, or "off".
     ttl: str
     usd_per_day: float
     hit_rate: float
@@ -47,7 +56,7 @@ class Warming(NamedTuple):
 
 
 class Loss(NamedTuple):
-    # Those whose markers cost more than they save, and by what share of the bill without them.
+    # Those whose markers cost more than they save, and the share of the bill that they waste.
     lifetimes: list[str]
     share: float
     # The best [cache] settings.
@@ -128,17 +137,21 @@ def losing_markers(shape: Shape, traffic: Traffic, overrides: PriceOverrides) ->
     undeclared += [] if declares_turns(traffic) else ["session", "history"]
     judged = [name for name, ttl in shape.cache().items() if ttl != OFF and name not in undeclared]
     arrivals = Arrivals(traffic, shape.conversational)
-    billed = forecast(shape, arrivals).billed
+    doubtful = (
+        it.ttl and miss_rate(it, arrivals) > _SURELY_PAYS
+        for it in stretches(shape, arrivals)
+        if ("history" if it.layer.segment == HISTORY else it.layer.lifetime) in judged
+    )
     # Most prompts stop here, which spares a build the import of the prices.
-    if not judged or sum(billed.written.values()) <= billed.total * _WORTH_A_CHANGE / 2:
+    if not any(doubtful):
         return None
-    if not (prices := prices_of(shape, billed, overrides)):
+    if not (prices := prices_of(shape, forecast(shape, arrivals).billed, overrides)):
         return None
     without = _cheapest(shape, arrivals, prices, dict.fromkeys(judged, (OFF,)))
     if not without.changes:
         return None
     best = _cheapest(shape, arrivals, prices, dict.fromkeys(judged, (OFF, *shape.rules.ttls)))
-    share = _option(shape, arrivals, prices, {}).usd_per_day / without.usd_per_day - 1
+    share = 1 - without.usd_per_day / _option(shape, arrivals, prices, {}).usd_per_day
     return Loss(list(without.changes), share, best.changes)
 
 
@@ -160,7 +173,7 @@ def _option(shape: Shape, arrivals: Arrivals, prices: Prices, changes: Mapping[s
     shape = shape.with_cache(changes)
     billed, hit_rate = forecast(shape, arrivals)
     usd = (arrivals.requests_per_day or 0) * prices.usd(billed)
-    return Option(changes, shape.first_ttl or OFF, usd, hit_rate)
+    return Option(changes, next(iter(billed.written), OFF), usd, hit_rate)
 
 
 def _cheapest(

@@ -49,7 +49,7 @@ def forecast(
         if lifetime != "request":
             readable += tokens
             given = 1 if lifetime in warm else hit_rate
-            hit = 1 - _miss(stretch, arrivals) if given is None else given
+            hit = 1 - miss_rate(stretch, arrivals) if given is None else given
         read += tokens * hit
         if stretch.ttl:
             written[stretch.ttl] += tokens * (1 - hit)
@@ -57,7 +57,9 @@ def forecast(
     return Forecast(Billed(uncached, read, dict(written)), readable and read / readable)
 
 
-def _miss(stretch: Stretch, arrivals: Arrivals) -> float:
+def miss_rate(stretch: Stretch, arrivals: Arrivals) -> float:
+    if stretch.layer.lifetime == "request":
+        return 1
     miss = arrivals.late(stretch.seconds) if stretch.earlier_turns else 1
     if stretch.layer.lifetime in SHARED:
         miss *= arrivals.idle(*stretch.entry)

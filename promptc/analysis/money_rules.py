@@ -6,7 +6,9 @@ A build with nothing to compile imports this, so the forecast is imported only w
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from promptc.analysis.arrivals import ASSUMED, declares_turns, declares_volume
 from promptc.diagnostics.model import Diagnostic, warning
+from promptc.providers.models import rules_for
 
 if TYPE_CHECKING:
     from promptc.analysis.prices import PriceOverrides
@@ -17,8 +19,6 @@ if TYPE_CHECKING:
 
 def with_money(compiled: "Compiled", settings: "Settings") -> list[Diagnostic]:
     """The diagnostics as they are, unless traffic is declared and the model's price is known."""
-    from promptc.analysis.arrivals import declares_volume
-
     header = compiled.header
     if not (header and declares_volume(header.traffic)):
         return list(compiled.diagnostics)
@@ -33,7 +33,6 @@ def with_money(compiled: "Compiled", settings: "Settings") -> list[Diagnostic]:
 
 def _priced(stranded: Diagnostic, header: "Header", prices: "PriceOverrides") -> Diagnostic:
     from promptc.analysis.cost import stranded_usd_per_day
-    from promptc.providers.models import rules_for
 
     if not (stranded.tokens and stranded.lifetime):
         return stranded
@@ -41,7 +40,12 @@ def _priced(stranded: Diagnostic, header: "Header", prices: "PriceOverrides") ->
     usd = stranded_usd_per_day(rules, stranded.tokens, stranded.lifetime, header.traffic, prices)
     if usd is None or usd < 0.005:
         return stranded
-    return replace(stranded, message=f"{stranded.message}, which costs about ${usd:,.2f} a day")
+    message = f"{stranded.message}, which costs about ${usd:,.2f} a day"
+    if stranded.lifetime == "session" and not declares_turns(header.traffic):
+        message += f" if a session has {ASSUMED.turns_per_conversation} requests"
+    if stranded.lifetime == "tenant" and not header.traffic.tenants:
+        message += f" if there are {ASSUMED.tenants} tenants"
+    return replace(stranded, message=message)
 
 
 def _losing_markers(
@@ -57,9 +61,11 @@ def _losing_markers(
     if not loss:
         return []
     message = (
-        f"at the declared traffic, caching the {' and '.join(loss.lifetimes)} text costs"
-        f" {loss.share:.0%} more than not caching it"
+        f"at the declared traffic, marking the {' and '.join(loss.lifetimes)} text costs more than"
+        f" it saves, and wastes {loss.share:.0%} of the input bill"
     )
     changes = ", ".join(f'{name} = "{ttl}"' for name, ttl in loss.changes.items())
     span = header.span("cache", loss.lifetimes[0])
+    if span == header.span():
+        span = header.span("traffic")
     return [warning("cache-loses-money", span, message, f"under [cache], set {changes}")]

@@ -70,7 +70,7 @@ class Shape(NamedTuple):
         """The same, with its prefix stretched to `tokens`."""
         old = self.prefix_tokens
         layers = (
-            it._replace(tokens=min(it.tokens, old) * tokens / (old or 1) + max(0, it.tokens - old))
+            it._replace(tokens=min(it.tokens, old) * tokens / old + max(0, it.tokens - old))
             for it in self.layers
         )
         return self._replace(layers=tuple(layers))

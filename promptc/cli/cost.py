@@ -62,6 +62,8 @@ def cost(
         traffic = compiled.header.traffic._replace(**declared)
         rules = rules_for(model or compiled.artifact.model, settings.model_rules)
         shape = shape_of(compiled.artifact, compiled.entry, traffic, rules)
+        if prefix_tokens and not shape.prefix_tokens:
+            raise click.UsageError(f"{ref} has no prefix for --prefix-tokens to stretch.")
         shape = shape.with_prefix(prefix_tokens) if prefix_tokens else shape
     elif prefix_tokens:
         settings = _settings()

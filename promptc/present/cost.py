@@ -54,7 +54,8 @@ def _ttls(bill: Bill) -> str:
 def _advice(bill: Bill) -> Iterator[str]:
     rules, best, warming = bill.shape.rules, bill.best, bill.warming
     least = max(rules.minimum_tokens, rules.block_tokens)
-    if not bill.cached and bill.shape.prefix_tokens < least:
+    could_differ = bill.cached or bill.saved_share or (best and best.changes)
+    if not could_differ and bill.shape.prefix_tokens < least:
         yield f"Too short to cache: this model needs {least:,} tokens."
         if bill.shape.markers():
             yield "Turn caching off, or move more of the fixed text into the prefix."

@@ -120,3 +120,11 @@ def test_the_advised_settings_give_the_promised_bill(project, setting):
     assert settings == {"build": "1h", "tenant": "off"}
     project.prompt(body, header + "".join(f'{key} = "{ttl}"\n' for key, ttl in settings.items()))
     assert forecast(project)["cached_usd_per_day"] == pytest.approx(best["usd_per_day"], rel=0.002)
+
+
+def test_a_history_behind_a_changing_value_is_written_in_vain(project):
+    body = "{% system %}{{ question }}" + POLICY + "{% endsystem %}{% history %}"
+    project.prompt(body, 'allow = ["stranded-text", "volatile-before-history"]\n' + QUESTION)
+    bill = forecast(project, "--requests-per-day", "500")
+    assert bill["cached_usd_per_day"] == pytest.approx(1.25 * bill["uncached_usd_per_day"])
+    assert 'history = "off"' in bill["advice"][1]

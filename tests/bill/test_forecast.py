@@ -86,3 +86,12 @@ def test_a_change_to_a_model_without_a_price_is_unknown(project):
     old, _ = version(project, BODY)
     new, _ = version(project, BODY, 'model = "anthropic/claude-sonnet-99"\n' + HEADER)
     assert change_cost(old, new, Traffic(requests_per_day=10), {})[:3] == (None, None, None)
+
+
+@pytest.mark.parametrize("workload", WORKLOADS[3::2], ids=lambda workload: workload.name)
+def test_the_forecast_holds_for_an_automatic_cache(workload):
+    model = "openai/gpt-5.4"
+    application, prices = Application(workload, model), prices_for(model)
+    requests = application.requests()
+    expected = len(requests) * prices.usd(application.forecast().forecast.billed)
+    assert expected == pytest.approx(bill.simulated(requests, prices), rel=0.05)

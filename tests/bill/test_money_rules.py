@@ -55,3 +55,12 @@ def test_stranded_text_is_priced_once_traffic_is_declared(project):
     [usd] = re.findall(r"\$([\d.]+) a day", project.diagnostics()[0]["message"])
     tokens = estimate_tokens(POLICY, "claude")
     assert float(usd) == pytest.approx(40_000 * tokens * (2 - 0.1) / 1e6, rel=0.01)
+
+
+def test_conversations_that_end_after_one_turn_should_not_write_their_history(project):
+    body = SIMPLE.replace("{% user %}", "{% history %}{% user %}")
+    traffic = "[traffic]\nrequests_per_day = 9000\nrequest_tokens = 900\nturns_per_conversation = "
+    project.prompt(body, f"{QUESTION}{traffic}1")
+    assert [it["help"] for it in project.diagnostics()] == ['under [cache], set history = "off"']
+    project.prompt(body, f"{QUESTION}{traffic}4")
+    assert project.diagnostics() == []
