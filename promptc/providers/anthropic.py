@@ -21,7 +21,6 @@ from promptc.providers.models import CacheRules
 from promptc.providers.plain import plain
 from promptc.providers.tools import Tool
 
-_ROLES = frozenset(("user", "assistant", "system"))
 _THINKING = ("thinking", "redacted_thinking")
 _UNMARKABLE = (*_THINKING, "fallback", "mcp_tool_listing")
 _RESULT_PARTS = ("text", "image", "document", "search_result", "tool_reference")
@@ -29,7 +28,7 @@ _RESULT_PARTS = ("text", "image", "document", "search_result", "tool_reference")
 
 class Anthropic(Api):
     name = form = "anthropic"
-    containers = ("output_config",)
+    containers = ("output_config", "extra_body")
 
     def takes_markers(self, rules: CacheRules) -> bool:
         return rules.family == "claude"
@@ -52,10 +51,13 @@ class Anthropic(Api):
         arguments: Item = {"model": self.rules.name, "max_tokens": artifact.max_tokens}
         if (schema := artifact.output_schema) is not None:
             arguments["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+        if self.rules.provider == "bedrock" and self.rules.tokenizer == "claude-legacy":
+            # Before 4.7, Claude on Bedrock takes only this version, which the SDK no longer sends.
+            arguments["extra_body"] = {"anthropic_version": "bedrock-2023-05-31"}
         return arguments
 
     def finish(self, arguments: Item, draft: Draft, end_ttl: str | None) -> None:
-        system, turns = self.split_system(draft.items)
+        system, turns = self.split_system(draft)
         if draft.tools:
             arguments["tools"] = draft.tools
         if system:
@@ -73,29 +75,13 @@ class Anthropic(Api):
         )
         arguments["max_tokens"] = least if must_answer else 0
 
-    def adopt(self, messages: Sequence[Item], draft: Draft) -> None:
-        # This runs over every turn of every request, so the commonest messages take no call.
-        items = draft.items
-        for message in messages:
-            role, content = message["role"], message["content"]
-            if role not in _ROLES:
-                raise TypeError
-            if type(content) is str:
-                if content and not content.isspace():
-                    items.append({"role": role, "content": content})
-            elif (
-                len(content) == 1
-                and type(block := content[0]) is dict
-                and len(block) == 2
-                and block["type"] == "text"
-                and (text := block["text"])
-                and not text.isspace()
-            ):
-                items.append({"role": role, "content": [block.copy()]})
-            elif blocks := self._adopt_blocks(content, len(items), draft):
-                items.append({"role": role, "content": blocks})
-
-    def _adopt_blocks(self, content: Any, index: int, draft: Draft) -> list[Item]:
+    def adopt_one(self, message: Item, draft: Draft) -> None:
+        role, content, index = message["role"], message["content"], len(draft.items)
+        if role not in ("user", "assistant", "system"):
+            raise TypeError
+        if isinstance(content, str):
+            draft.items += [{"role": role, "content": content}] if has_text(content) else []
+            return
         blocks: list[Item] = []
         for block in content:
             block = plain(block)
@@ -112,7 +98,8 @@ class Anthropic(Api):
             if "cache_control" in block:
                 self.unmark(block, (index, len(blocks)), draft)
             blocks.append(block)
-        return blocks
+        if blocks:
+            draft.items.append({"role": role, "content": blocks})
 
     def _tidy_result(self, block: Item, place: Place, draft: Draft) -> None:
         block["content"] = [part for part in block["content"] if has_text(part.get("text", "."))]

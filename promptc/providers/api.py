@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from promptc.artifact.layout import Block, Message, Place
@@ -44,6 +43,8 @@ class Draft:
     def __init__(self) -> None:
         self.items: list[Item] = []
         self.tools: list[Item] = []
+        # At most this many of the items are system messages.
+        self.systems = 0
         # The application's own markers. They come off the copy, and go back on if they fit.
         self.found: list[Marker] = []
         # A call's id -> the index of the item that makes it, and of the one that answers it.
@@ -123,8 +124,31 @@ class Api:
 
     def adopt(self, messages: Sequence[Item], draft: Draft) -> None:
         """Adds copies of a history's messages, less their markers and what would be rejected."""
+        # This runs over every turn of every request, so a message of plain text takes no call.
+        append, adopt_one, key = draft.items.append, self.adopt_one, self.parts
+        assistant, model = self.assistant, self.text("")
+        size, kind = len(model), model.get("type")
         for message in messages:
-            self.adopt_one(message, draft)
+            role = message.get("role")
+            if (role == "user" or role == assistant) and len(message) == 2:
+                content = message.get(key)
+                if type(content) is list:
+                    if (
+                        len(content) == 1
+                        and type(part := content[0]) is dict
+                        and len(part) == size
+                        and (text := part.get("text"))
+                        and not text.isspace()
+                        and part.get("type") == kind
+                    ):
+                        append({"role": role, key: [part.copy()]})
+                        continue
+                elif type(content) is str and self.takes_strings and content.strip():
+                    append(message.copy())
+                    continue
+            elif role == "system":
+                draft.systems += 1
+            adopt_one(message, draft)
 
     def adopt_one(self, message: Item, draft: Draft) -> None:
         raise NotImplementedError
@@ -191,21 +215,21 @@ class Api:
 
     # What several APIs reject.
 
-    def split_system(self, items: list[Item]) -> tuple[list[Item], list[Item]]:
+    def split_system(self, draft: Draft) -> tuple[list[Item], list[Item]]:
         """The parts of the opening system messages, and the turns, which are checked."""
-        count = self.check_turns(items)
+        items, count = draft.items, self.check_turns(draft)
         parts = [part for item in items[:count] for part in self.part_list(item, self.parts)]
         return parts, items[count:]
 
-    def check_turns(self, items: list[Item]) -> int:
+    def check_turns(self, draft: Draft) -> int:
         """Refuses an order of roles that the model rejects. Gives the index of the first turn."""
-        roles = list(map(itemgetter("role"), items))
-        count = next((i for i, role in enumerate(roles) if role != self.system), len(roles))
-        if count == len(roles):
+        items, claude = draft.items, self.rules.family == "claude"
+        count = next((i for i, item in enumerate(items) if item["role"] != "system"), None)
+        if count is None:
             raise RenderError("it has no user message, and a request needs one")
-        claude = self.rules.family == "claude"
-        for index in range(count, len(roles)) if roles.count(self.system) > count else ():
-            if roles[index] != self.system:
+        roles = [item["role"] for item in items] if draft.systems > count else []
+        for index in range(count, len(roles)):
+            if roles[index] != "system":
                 continue
             if not self.rules.system_turns:
                 raise RenderError(f"{self.rules.name} takes system text only ahead of all turns")
@@ -213,7 +237,7 @@ class Api:
                 raise RenderError(
                     "a later system message must follow a user turn, and be last or precede a reply"
                 )
-        if claude and roles[-1] == "assistant":
+        if claude and items[-1]["role"] == "assistant":
             self._check_prefill(items[-1])
         return count
 

@@ -75,7 +75,7 @@ class Bedrock(Api):
         return params
 
     def finish(self, arguments: Item, draft: Draft, end_ttl: str | None) -> None:
-        system, turns = self.split_system(draft.items)
+        system, turns = self.split_system(draft)
         if turns[0]["role"] != "user":
             raise RenderError("Converse needs the first turn to be the user's")
         if draft.tools:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from promptc.providers import table
-from promptc.providers.models import LEVELS, CacheRules, Overrides
+from promptc.providers.models import LEVELS, CacheRules, Overrides, rules_for
 
 _COUNTS = (
     *("minimum_tokens", "marker_limit", "look_back"),
@@ -23,7 +23,7 @@ _CHOICES = {
     "tokenizer": ("claude", "claude-legacy", "gemini", "o200k"),
     "default_effort": ("low", "medium", "high", "xhigh", "max"),
 }
-OVERRIDABLE = (*_COUNTS, *_SWITCHES, *_CHOICES, "ttls", "invalidation")
+OVERRIDABLE = (*_COUNTS, *_SWITCHES, *_CHOICES, "ttls", "invalidation", "same_as")
 
 # What the prompt itself decides. As a parameter, it would replace the text unseen.
 _RESERVED = ("model", "modelId", "messages", "system", "input", "contents", "system_instruction")
@@ -57,6 +57,9 @@ def _override_fault(rule: str, value: Any) -> str | None:
     elif rule == "ttls":
         fits = isinstance(value, list) and all(ttl in tuple(table.TTL_SECONDS) for ttl in value)
         wanted = f"a list of TTLs from {', '.join(table.TTL_SECONDS)}"
+    elif rule == "same_as":
+        fits = isinstance(value, str) and rules_for(value).family != "other" and bool(value)
+        wanted = 'the name of a model, as in "claude-sonnet-5-6"'
     elif rule == "invalidation":
         fits = isinstance(value, Mapping) and all(v in (*LEVELS, "none") for v in value.values())
         wanted = f"a table from a setting to {', '.join(LEVELS)} or none"
@@ -72,6 +75,8 @@ def param_faults(
     for key in params:
         if key in _RESERVED:
             yield key, f"{key} comes from the prompt itself, so it cannot be a parameter"
+        elif key == "tools":
+            yield key, "list tools in the header's own `tools`, where server tools can stand too"
     yield from rejections(api, params, rules)
 
 

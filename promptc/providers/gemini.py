@@ -17,7 +17,7 @@ from promptc.providers.api import (
     merge_turns,
     pick,
 )
-from promptc.providers.media import Media
+from promptc.providers.media import Media, to_base64
 from promptc.providers.plain import plain
 from promptc.providers.prefix import Prefix, compact_json, is_blank
 from promptc.providers.tools import Tool
@@ -26,7 +26,7 @@ from promptc.providers.writer import Writer
 # An explicit cache holds these, and a request that names one must leave them out.
 _CACHED = ("system_instruction", "tools", "tool_config")
 # What Gemini takes in place of a signature, on a call that it did not make.
-_UNSIGNED = b"skip_thought_signature_validator"
+_UNSIGNED = to_base64(b"skip_thought_signature_validator")
 # The start of the id that stands in where Gemini gave a call none.
 _OWN_ID = "unnamed-"
 
@@ -100,16 +100,20 @@ class Gemini(Api):
         parts = plain(message.get("parts") or []) if content is None else [self.text(content)]
         parts = [part for part in parts if part not in ({"text": ""}, {})]
         for part in parts:
-            if call := _either(part, "function_call", "functionCall"):
+            if isinstance(part.get("thought_signature"), bytes):
+                part["thought_signature"] = to_base64(part["thought_signature"])
+            if call := part.get("function_call") or part.get("functionCall"):
                 draft.calls[call["name"]] = len(draft.items)
-            elif answer := _either(part, "function_response", "functionResponse"):
+            elif answer := part.get("function_response") or part.get("functionResponse"):
                 draft.answers[answer["name"]] = len(draft.items)
         if parts:
             draft.items.append({"role": role, "parts": parts})
 
     def calls(self, item: Item) -> list[Call]:
         parts = item.get("parts") or []
-        found = filter(None, (_either(part, "function_call", "functionCall") for part in parts))
+        found = filter(
+            None, (part.get("function_call") or part.get("functionCall") for part in parts)
+        )
         return [
             Call(call.get("id") or f"{_OWN_ID}{index}", call["name"], call.get("args") or {})
             for index, call in enumerate(found)
@@ -182,10 +186,6 @@ def _cache_end(layout: Layout) -> Place | None:
         system += [] if is_blank(blocks) else [end]
     fixed = (place for place in places if place and place < ends[-1] and place[0] < split)
     return max([*system, *fixed], default=None)
-
-
-def _either(part: Item, *spellings: str) -> Any:
-    return next((part[key] for key in spellings if key in part), None)
 
 
 def _named(call: Call) -> Item:

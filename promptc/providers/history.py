@@ -1,6 +1,7 @@
 """Takes a conversation's earlier turns into a request, in whatever form they were kept."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from promptc.errors import InputError, RenderError
@@ -26,6 +27,8 @@ class Past(NamedTuple):
     answered_tokens: int = 0
     # For each API, the answered part of an earlier history and its messages, to go on from.
     written: Written | None = None
+    # Told how the request was sent.
+    watch: Callable[[Any], None] | None = None
 
 
 class Recorded:
@@ -40,6 +43,9 @@ class Recorded:
 
 def adopt_history(api: Api, past: Past, draft: Draft) -> int | None:
     """Adds the history to the draft. Gives the index of the answered request's last item."""
+    if api.takes_strings and _only_strings(past.history):
+        draft.items += map(dict, past.history)
+        return None
     cut = past.answered or 0
     try:
         if past.written is not None:
@@ -56,6 +62,18 @@ def adopt_history(api: Api, past: Past, draft: Draft) -> int | None:
                 ) from None
         raise
     return answered
+
+
+def _only_strings(history: Sequence[Any]) -> bool:
+    """Whether each message is just a role and some text, found with no loop in Python."""
+    try:
+        return (
+            all(map(str.strip, map(itemgetter("content"), history)))
+            and set(map(itemgetter("role"), history)) <= {"user", "assistant"}
+            and sum(map(len, history)) == 2 * len(history)
+        )
+    except MALFORMED:
+        return False
 
 
 def _extended(api: Api, history: Sequence[Any], written: Written) -> list[Item]:

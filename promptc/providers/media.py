@@ -1,7 +1,6 @@
 """Images and documents: the forms that an application may give, and the one that APIs get."""
 
 import os
-from binascii import a2b_base64, b2a_base64
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,13 +36,19 @@ class Media:
         return self.media_type.startswith("text/") and bool(self.data)
 
     def base64(self) -> str:
-        return b2a_base64(self.data, newline=False).decode()
+        return to_base64(self.data)
 
     def data_url(self) -> str:
         return f"data:{self.media_type};base64,{self.base64()}"
 
     def identity(self) -> bytes:
         return f"{self.media_type}\n{self.url}\n{self.file_id}\n".encode() + self.data
+
+
+def to_base64(data: bytes) -> str:
+    from binascii import b2a_base64
+
+    return b2a_base64(data, newline=False).decode()
 
 
 def read_media(value: Any, kind: str) -> Media:
@@ -63,6 +68,8 @@ def read_media(value: Any, kind: str) -> Media:
 
 
 def _read(value: Any, kind: str) -> Media:
+    from binascii import a2b_base64
+
     if isinstance(value, os.PathLike):
         try:
             with open(value, "rb") as file:  # noqa: PTH123

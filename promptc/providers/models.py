@@ -84,6 +84,9 @@ def rules_for(model: str | None, overrides: Overrides | None = None) -> CacheRul
     if not provider:
         on_bedrock = name.startswith("arn:") or "anthropic." in name
         provider = "bedrock" if on_bedrock else _MAKERS.get(family or "other", family)
+    own = (overrides or {}).get(f"{provider}/{name}")
+    if own and "same_as" in own:
+        base, family = _base_name(own["same_as"])
     apis, usual_family = table.PROVIDERS.get(provider, (("openai_chat",), "other"))
     family = family or usual_family
     rules = {**table.FAMILIES[family], **_differences(base)}
@@ -99,7 +102,6 @@ def rules_for(model: str | None, overrides: Overrides | None = None) -> CacheRul
     elif provider == "openrouter":
         rules |= {"marks_tools": False, "ttls": rules["ttls"][: 1 if family == "gpt" else None]}
 
-    own = (overrides or {}).get(f"{provider}/{name}")
     for rule, value in (own or {}).items():
         if rule == "ttls":
             rules[rule] = tuple(sorted(value, key=table.TTL_SECONDS.__getitem__))

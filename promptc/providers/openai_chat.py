@@ -74,7 +74,7 @@ class OpenAIChat(OpenAI):
 
     def finish(self, arguments: Item, draft: Draft, end_ttl: str | None) -> None:
         if self.rules.family == "claude" or not draft.items:
-            self.check_turns(draft.items)
+            self.check_turns(draft)
         if self.hosted:
             self.add_cache_options(arguments, end_ttl)
         if arguments.get("stream"):

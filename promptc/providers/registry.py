@@ -31,7 +31,15 @@ def request_rules(artifact: Artifact, api: str, model: str | None) -> CacheRules
         return own
     if not isinstance(model, str) or not model:
         raise RenderError("model= takes a model's name")
-    return rules_for(_with_provider(model, api, own), artifact.model_rules)
+    rules = rules_for(_with_provider(model, api, own), artifact.model_rules)
+    # A deployment's name or a profile's ARN hides its model, which is taken to be the prompt's.
+    if (rules.provider == "azure" or "arn:" in model) and rules.base_name == rules.name:
+        return (
+            rules
+            if rules.known
+            else own._replace(provider=rules.provider, name=rules.name, apis=rules.apis)
+        )
+    return rules
 
 
 def _with_provider(model: str, api: str, own: CacheRules) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from promptc.providers.api import Item
+from promptc.providers.api import Item, pick
 from promptc.providers.plain import fields, plain
 
 _RESPONSES_TYPES = ("reasoning", "function_call", "function_call_output", "item_reference")
@@ -37,7 +37,9 @@ def read_reply(reply: Any) -> tuple[str | None, list[Item]]:
         items = [{"role": "assistant", "content": items}]
     (item,) = items
     item.setdefault("role", "assistant")
-    return _message_api(item), items
+    if "usage" in item or item.get("type") == "message":
+        item = pick(item, "role", "content")
+    return _message_api(item), [item]
 
 
 def _is_responses_item(item: Item) -> bool:

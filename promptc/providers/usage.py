@@ -11,8 +11,10 @@ Fields = Mapping[str, Any]
 _ENVELOPES = ("result", "response", "body", "message", "modelOutput", "metadata")
 _INPUT_KEYS = (
     *("prompt_tokens", "input_tokens", "inputTokens", "prompt_token_count", "promptTokenCount"),
-    *("total_input_tokens", "output_tokens"),
+    "total_input_tokens",
 )
+# Events after which a stream may report its usage again.
+_STREAMED = ("message_start", "message_delta", "message_stop", "chat.completion.chunk")
 
 
 class Usage(NamedTuple):
@@ -37,31 +39,19 @@ class Usage(NamedTuple):
 class UsageReader:
     """Follows one reply, whole or event by event. A stream's counts are cumulative."""
 
-    __slots__ = (
-        "_batch",
-        "_counts",
-        "_id",
-        "_miss_reason",
-        "_opened",
-        "open",
-        "partial",
-        "repeats",
-    )
-
-    def __init__(self, opened: "UsageReader | None" = None) -> None:
-        """`opened` read the first event of a stream that this one may go on with."""
-        self._opened = opened
+    def __init__(self) -> None:
         self._counts: dict[str, Any] = {}
         self._id: Any = None
         self._miss_reason: str | None = None
         self._batch = False
-        # Whether the stream may report again; whether the input's counts are yet to come; and
-        # whether they are those that `opened` has already given.
-        self.open = self.partial = self.repeats = False
+        # The type of the last event that had counts.
+        self._kind: Any = None
+        # Whether the counts of the input are yet to come.
+        self.partial = False
 
     def feed(self, event: Any) -> None:
         held = fields(event)
-        kind = held.get("type")
+        kind = held.get("type") or held.get("object")
         self._batch = self._batch or "custom_id" in held or "recordId" in held or "key" in held
         while not (
             usage := held.get("usage") or held.get("usage_metadata") or held.get("usageMetadata")
@@ -72,19 +62,10 @@ class UsageReader:
                 break
             held = fields(inner)
         counts = {key: value for key, value in fields(usage).items() if value is not None}
-        if counts.keys().isdisjoint(_INPUT_KEYS):
+        if kind != "message_delta" and counts.keys().isdisjoint(_INPUT_KEYS):
             return
-        opened, self._opened = self._opened, None
-        self._id = held.get("id") or self._id
-        if opened and kind != "message_start" and self._id in (None, opened._id):
-            self._counts, self._id, self._miss_reason = (
-                opened._counts,
-                opened._id,
-                opened._miss_reason,
-            )
-            self.repeats = True
-        self._counts = self._counts | counts
-        self.open = kind == "message_start" or (kind == "message_delta" and self.repeats)
+        self._counts |= counts
+        self._id, self._kind = held.get("id") or self._id, kind
         if diagnosis := held.get("diagnostics"):
             self._miss_reason = fields(fields(diagnosis).get("cache_miss_reason")).get("type")
         elif diagnosis := held.get("prompt_cache_diagnostics"):
@@ -93,8 +74,19 @@ class UsageReader:
             first = fields(held["candidates"][0])
             self.partial = not (first.get("finish_reason") or first.get("finishReason"))
 
+    def join(self, earlier: "UsageReader") -> bool:
+        """Takes up what `earlier` read, if this one has read a later report of the same stream."""
+        if earlier._kind not in _STREAMED or self._kind == "message_start" or self._batch:
+            return False
+        again = self._id == earlier._id and earlier._kind != "message_start"
+        if not (again or self._kind == "message_delta"):
+            return False
+        self._counts, self._id = earlier._counts | self._counts, earlier._id
+        self._miss_reason = self._miss_reason or earlier._miss_reason
+        return True
+
     def usage(self) -> Usage | None:
-        if not self._counts:
+        if self._counts.keys().isdisjoint(_INPUT_KEYS):
             return None
         total, read, written, long, output = _normalised(self._counts)
         # A gateway that passes on Claude's count, which leaves the cache out, shows as too low.
@@ -159,7 +151,7 @@ def _normalised(counts: Fields) -> tuple[int, int, int, int, int]:
         long = sum(_count(part, "inputTokens") for part in parts if part.get("ttl") == "1h")
         total = _count(counts, "inputTokens") + read + written
         return total, read, written, long, _count(counts, "outputTokens")
-    if "input_tokens" in counts or "output_tokens" in counts:
+    if "input_tokens" in counts:
         split = fields(counts.get("cache_creation"))
         long = _count(split, "ephemeral_1h_input_tokens")
         read = _count(counts, "cache_read_input_tokens")

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 from promptc.artifact.layout import Message, Place
 from promptc.artifact.model import AFTER_TOOLS, OFF, Artifact
 from promptc.errors import InputError, RenderError
-from promptc.providers.api import TOOLS, Draft, Item, Layout
+from promptc.providers.api import TOOLS, Draft, Item, Layout, pick
 from promptc.providers.faults import rejections
 from promptc.providers.history import Past, adopt_history, check_calls
 from promptc.providers.markers import Marker, choose_markers, planned, purpose_of
+from promptc.providers.models import cache_settings
 from promptc.providers.plain import copier, plain
 from promptc.providers.prefix import is_blank
 from promptc.providers.registry import api_for, request_rules
@@ -43,6 +44,11 @@ class Writer:
             return self._write(layout, past, overrides)
         except (InputError, RenderError) as error:
             raise type(error)(f"{self.artifact.ref}: {error}") from None
+        except (AttributeError, TypeError) as error:
+            if not overrides:
+                raise
+            fault = f"a keyword among {', '.join(overrides)} is not in the form of {self.api.name}"
+            raise InputError(f"{self.artifact.ref}: {fault}") from error
 
     def _write(
         self, layout: Layout, past: Past | None, overrides: Mapping[str, Any]
@@ -118,6 +124,7 @@ class Writer:
                 raise RenderError(f"an image or a document cannot stand in a {role} message")
             if not is_blank(blocks):
                 draft.items.append(self.api.message(role, blocks))
+                draft.systems += role == "system"
             elif role != "system":
                 raise RenderError(f"its {role} message is blank, which providers reject")
         return len(draft.items) - 1
@@ -191,3 +198,10 @@ class Sent(NamedTuple):
     # For each breakpoint, and then for the end: the TTL of its marker, or None.
     ttls: tuple[str | None, ...]
     end_ttl: str | None
+
+    def cache_keywords(self) -> dict[str, str]:
+        """Those of the keywords that the cache depends on, each with its value as text."""
+        if not self.overrides:
+            return {}
+        settings = cache_settings(self.writer.rules, self.overrides) | pick(self.overrides, "tools")
+        return {name: repr(value) for name, value in settings.items()}

@@ -16,7 +16,7 @@ class Code:
         return name
 
     def function(self, source: str) -> Callable[..., Any]:
-        """What `source` defines as `function`."""
+        """The one function that `source` defines."""
         # Python tunes code to the globals that it runs on, so each function gets its own copy.
         return FunctionType(_compiled(source).replace(), self._names)
 
@@ -25,5 +25,5 @@ class Code:
 def _compiled(source: str) -> CodeType:
     # The first call of compile() takes a millisecond to set up the `ast` types; exec() does not.
     defined: dict[str, FunctionType] = {}
-    exec(source, defined)
-    return defined["function"].__code__
+    exec(source, {}, defined)
+    return defined.popitem()[1].__code__

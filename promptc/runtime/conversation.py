@@ -13,6 +13,7 @@ from promptc.providers.prefix import compact_json, is_blank
 from promptc.providers.replies import read_reply
 from promptc.providers.usage import read_usage
 from promptc.runtime.entries import Entry, Received, Results, Turn, estimate
+from promptc.runtime.guards import SettingsGuard
 from promptc.runtime.inputs import snapshot
 from promptc.runtime.linked import Linked
 from promptc.runtime.prompt import Prompt
@@ -52,6 +53,7 @@ class Conversation:
     ) -> None:
         linked.program(len(prefix))
         self._written: Written = {}
+        self._guard = SettingsGuard(linked.artifact.ref)
         self._linked, self._prefix, self._values, self._fixed = linked, tuple(prefix), values, fixed
         self._inputs = linked.inputs.narrowed(values, fixed, needed=linked.reads(len(prefix)))
 
@@ -227,7 +229,7 @@ class Conversation:
             self._linked,
             outputs,
             values,
-            Past(list(self._entries), False, *self._answered, self._written),
+            Past(list(self._entries), False, *self._answered, self._written, self._guard.see),
         )
 
     def _require_results(self) -> None:

@@ -12,8 +12,6 @@ from promptc.providers.models import rules_for
 from promptc.providers.registry import api_for
 from promptc.runtime.request import message_text
 
-# A guess, for a budget: about what a full-size image or a page costs.
-_MEDIA_TOKENS = 1600
 _MEDIA_KEYS = ("source", "image_url", "file_data", "inline_data", "inlineData")
 _OPAQUE_KEYS = ("signature", "thought_signature", "thoughtSignature", "encrypted_content")
 
@@ -96,10 +94,11 @@ _ANY_MODEL = rules_for(None)
 
 def estimate(value: Any, tokenizer: str) -> int:
     """About how many tokens a model would count in the text and the media of `value`."""
+    from promptc.providers.cache_view import MEDIA_TOKENS
     from promptc.providers.tokens import estimate_tokens
 
     if isinstance(value, Media):
-        return estimate_tokens(value.data.decode(), tokenizer) if value.is_text else _MEDIA_TOKENS
+        return estimate_tokens(value.data.decode(), tokenizer) if value.is_text else MEDIA_TOKENS
     if isinstance(value, list | tuple):
         return sum(estimate(item, tokenizer) for item in value)
     if not isinstance(value, dict):
@@ -107,7 +106,7 @@ def estimate(value: Any, tokenizer: str) -> int:
     tokens = 0
     for key, item in value.items():
         if key in _MEDIA_KEYS and (isinstance(item, dict) or str(item).startswith("data:")):
-            tokens += _MEDIA_TOKENS
+            tokens += MEDIA_TOKENS
         elif key not in _OPAQUE_KEYS:
             tokens += 2 + estimate(item, tokenizer)
     return tokens

@@ -9,6 +9,7 @@ from typing import Any
 from promptc.artifact.model import Input
 from promptc.errors import CacheWarning
 from promptc.providers.tools import Tool, tool_name
+from promptc.providers.writer import Sent, Writer
 
 WINDOW_SECONDS = 6 * 3600
 # The values that an input of each lifetime may take in one window. A day has a few, across zones.
@@ -92,3 +93,23 @@ class ToolGuard:
             f"{self._ref}: with_tools: {fault}. Tools come first, so each change rewrites the "
             "whole cache. Keep paths, times and ids out of them, and always offer the same ones."
         )
+
+
+class SettingsGuard:
+    """Follows the keywords that a conversation's requests are sent with."""
+
+    def __init__(self, ref: str) -> None:
+        self._ref = ref
+        self._last: dict[Writer, dict[str, Any]] = {}
+        self._warned = False
+
+    def see(self, sent: Sent) -> None:
+        now = sent.cache_keywords()
+        before = self._last.setdefault(sent.writer, now)
+        if before != now and not self._warned:
+            self._warned = True
+            name = min(key for key in before | now if before.get(key) != now.get(key))
+            _warn(
+                f"{self._ref}: {name} changed in the middle of a conversation, which rewrites its "
+                "cache. Give every request the same, side calls included."
+            )

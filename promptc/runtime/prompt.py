@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _MOST_TOOL_LISTS = 32
 _SHORTCUT = """
-def function(**values):
+def render(**values):
     try:
         usual = {test}
     except KeyError:

@@ -11,7 +11,7 @@ from promptc.artifact.hashing import PrefixHash
 from promptc.errors import PromptcError
 from promptc.program.nodes import Output
 from promptc.providers.history import history_texts
-from promptc.providers.models import CacheRules, cache_settings
+from promptc.providers.models import CacheRules
 from promptc.providers.prefix import Field, Prefix
 from promptc.providers.tokens import estimate_tokens
 from promptc.providers.usage import Usage, UsageReader, is_stream
@@ -56,22 +56,23 @@ class Recorder:
         self._choices = [
             i.name for i in artifact.inputs if i.possible_values and i.per == "variant"
         ]
-        self._prefixes: dict[tuple[Any, str], _Prefixes] = {}
+        self._prefixes: dict[tuple[Any, ...], _Prefixes] = {}
         self._sink_failed = False
 
     def record(
         self, request: Request, reply: Any, seconds: Any, tags: Mapping[str, Any]
     ) -> UsageRecord | None:
-        opened = getattr(request, "_stream", None)
-        reader = UsageReader(opened)
-        for event in reply if is_stream(reply) else (reply,):
+        reader, whole_stream = UsageReader(), is_stream(reply)
+        for event in reply if whole_stream else (reply,):
             reader.feed(event)
+        earlier = None if whole_stream else getattr(request, "_read", None)
+        repeats = earlier is not None and reader.join(earlier)
         usage = reader.usage()
         if usage is None:
             return None
-        request._stream = reader if reader.open else None
+        request._read = None if whole_stream else reader
         record = self._record(request, usage, seconds, tags)
-        if self._linked.sink and not (reader.partial or reader.repeats):
+        if self._linked.sink is not None and not (reader.partial or repeats):
             try:
                 self._linked.sink(record)
             except Exception:
@@ -131,16 +132,13 @@ class Recorder:
 
     def _prefixes_of(self, sent: Sent | None, rules: CacheRules) -> "_Prefixes":
         """The hashes follow the model, and any setting or tools that a keyword changed."""
-        changed = sent.overrides if sent else {}
-        key = (
-            rules.model,
-            repr((cache_settings(rules, changed), changed.get("tools"))) if changed else "",
-        )
+        changed = sent.cache_keywords() if sent else {}
+        key = (rules.model, *changed.items())
         prefixes = self._prefixes.get(key)
         if prefixes is None:
             artifact = self._linked.artifact
             if sent and changed:
-                artifact = sent.writer.as_overridden(changed)
+                artifact = sent.writer.as_overridden(sent.overrides)
             if len(self._prefixes) >= _REMEMBERED:
                 self._prefixes.clear()
             prefixes = self._prefixes[key] = _Prefixes(self._linked, Prefix(artifact, rules), rules)

@@ -25,10 +25,10 @@ Arguments = dict[str, Any]
 class Request:
     """Each method returns new containers, which the caller may change. Keywords override."""
 
-    __slots__ = ("_fills", "_linked", "_outputs", "_past", "_sent", "_stream", "_values")
-    # Unset until a method has written the request, and until a stream is being recorded.
+    __slots__ = ("_fills", "_linked", "_outputs", "_past", "_read", "_sent", "_values")
+    # Unset until a method has written the request, and until a reply has been recorded.
     _sent: Sent
-    _stream: "UsageReader | None"
+    _read: "UsageReader | None"
     _warms = False
 
     def __init__(
@@ -130,7 +130,7 @@ class Request:
         ]
 
     def record(
-        self, reply: Any, /, seconds: float | None = None, **tags: Any
+        self, /, reply: Any, seconds: float | None = None, **tags: Any
     ) -> "UsageRecord | None":
         """The usage in a reply, a batch result or a stream's events; None if there is none.
 
@@ -146,6 +146,8 @@ class Request:
         press = self._linked.press(api, model)
         if overrides or self._past or self._warms:
             arguments, self._sent = press.writer.write(self._layout(), self._past, overrides)
+            if self._past and self._past.watch:
+                self._past.watch(self._sent)
             return arguments
         if press.fill and model is None:
             self._linked.fills[api] = press.fill

@@ -1,7 +1,7 @@
 """The stored form of a conversation: JSON that survives a database which reorders keys."""
 
 import json
-from binascii import a2b_base64, b2a_base64
+from binascii import a2b_base64
 from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
@@ -11,7 +11,7 @@ from promptc.artifact.hashing import PrefixHash
 from promptc.errors import LoadError
 from promptc.program.nodes import Attachment, Closing, Opening
 from promptc.providers.api import Call
-from promptc.providers.media import Media
+from promptc.providers.media import Media, to_base64
 from promptc.runtime.entries import Received, Results, Turn
 
 FORMAT = 1
@@ -31,7 +31,7 @@ _KINDS: dict[str, tuple[type, Callable[[Any], Any], Callable[..., Any]]] = {
     "dict": (dict, lambda value: value.items(), lambda *pairs: dict(pairs)),
     "float": (float, lambda value: [repr(value)], float),
     "decimal": (Decimal, lambda value: [str(value)], Decimal),
-    "bytes": (bytes, lambda value: [b2a_base64(value, newline=False).decode()], a2b_base64),
+    "bytes": (bytes, lambda value: [to_base64(value)], a2b_base64),
     "date": (date, lambda value: [value.isoformat()], date.fromisoformat),
     "datetime": (datetime, lambda v: [v.isoformat(), getattr(v.tzinfo, "key", None)], _zoned),
     "media": (Media, lambda v: [v.media_type, v.data, v.url, v.file_id], Media),

@@ -134,7 +134,7 @@ class Press:
         indexes = [index for index, _ in self._programs]
         tests = [_TESTS[kind].format(f"o{i}") for i, kind in zip(indexes, shape, strict=True)]
         lines = [
-            "def function(request):",
+            "def fill(request):",
             *(f"o{index} = request._outputs[{index}]" for index in indexes),
             f"if not ({' and '.join(tests) or True}): return otherwise(request)",
             "request._sent = sent",

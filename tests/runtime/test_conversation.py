@@ -1,6 +1,7 @@
 import datetime
 import json
 import types
+import warnings
 import zoneinfo
 
 import pytest
@@ -216,3 +217,14 @@ def test_trimming_takes_large_steps_and_keeps_calls_with_results(prompt, api, on
     assert 3 <= trims <= 8
     assert ("the task" in str(body)) == one_long_turn
     assert markers(body)
+
+
+def test_a_setting_that_changes_in_mid_conversation_warns_once(prompt):
+    chat = prompt.start(**START)
+    with warnings.catch_warnings(action="error"):
+        chat.ask(question="one").anthropic(thinking={"type": "adaptive"})
+        chat.ask(question="two").anthropic(thinking={"type": "adaptive"}, max_tokens=9)
+    with pytest.warns(promptc.CacheWarning, match="thinking changed") as caught:
+        chat.fork().say("Sum it up.").anthropic()
+        chat.next().anthropic(tools=[])
+    assert len(caught) == 1

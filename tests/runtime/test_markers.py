@@ -110,6 +110,17 @@ def test_a_history_is_copied_and_may_hold_whole_replies(prompt):
     check("anthropic", second.anthropic())
 
 
+@pytest.mark.parametrize("api", MODELS)
+@pytest.mark.parametrize("said", ["Here.", " "])
+def test_every_api_takes_roles_and_strings(prompt, api, said):
+    history = [{"role": "user", "content": "before"}, {"role": "assistant", "content": said}]
+    kept = copy.deepcopy(history)
+    body = send(prompt.render(history=history, **VALUES), api)
+    check(api, body, claude=not api.startswith("openai"))
+    assert ("before" in str(body), "Here." in str(body)) == (True, said == "Here.")
+    assert history == kept
+
+
 CALL = {"role": "assistant", "content": [{"type": "tool_use", "id": "c", "name": "a", "input": {}}]}
 RESULT = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c", "content": "ok"}]}
 

@@ -190,6 +190,11 @@ def test_a_keyword_that_would_be_rejected(prompt, overrides):
         prompt.render(**VALUES).anthropic(**overrides)
 
 
+def test_a_keyword_in_the_wrong_form(prompt):
+    with pytest.raises(promptc.InputError, match="cache_control"):
+        prompt.render(**VALUES).anthropic(cache_control=True)
+
+
 def test_a_prompt_with_no_model(project):
     project.write("promptc.toml", "")
     request = load_chat(project).render(**VALUES)
@@ -267,3 +272,14 @@ def test_batch_lines(prompt):
     for api in ("anthropic", "gemini"):
         with pytest.raises(promptc.InputError):
             batch_line(request, api, "a b")
+
+
+def test_a_name_that_hides_its_model(project, prompt):
+    arn = "arn:aws:bedrock:us-east-1:111122223333:application-inference-profile/abc"
+    expected = send(prompt.render(**VALUES), "bedrock") | {"modelId": arn}
+    assert prompt.render(**VALUES).bedrock(model=arn) == expected
+    project.write(
+        "promptc.toml",
+        f'model = "bedrock/{arn}"\n[models."bedrock/{arn}"]\nsame_as = "claude-sonnet-5-6"',
+    )
+    assert load_chat(project).render(**VALUES).bedrock() == expected

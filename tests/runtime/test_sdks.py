@@ -81,7 +81,10 @@ def test_anthropic_on_the_clouds(project, server, cloud):
 
     if cloud == "bedrock":
         keys = {"aws_access_key": "dummy", "aws_secret_key": "dummy", "aws_region": "us-east-1"}
-        client, name = anthropic.AnthropicBedrock(base_url=server.url, **keys), MODELS["bedrock"]
+        client, name = (
+            anthropic.AnthropicBedrock(base_url=server.url, **keys),
+            "us.anthropic.claude-sonnet-4-6",
+        )
     else:
         keys = {"access_token": "dummy", "project_id": "dummy", "region": "us-east5"}
         client, name = anthropic.AnthropicVertex(base_url=server.url, **keys), MODELS["anthropic"]
@@ -89,6 +92,7 @@ def test_anthropic_on_the_clouds(project, server, cloud):
         **load_chat(project, f'model = "{cloud}/{name}"').render(**VALUES).anthropic()
     )
     assert name in server.paths[0]
+    assert (server.bodies[0]["anthropic_version"] == "bedrock-2023-05-31") == (cloud == "bedrock")
     assert ttls(server.bodies[0]) == ["1h", "1h", "1h", "short"]
 
 

@@ -247,3 +247,14 @@ def test_opentelemetry(chat_build):
     assert span.end_time - span.start_time == 2 * 10**9
     metrics = reader.get_metrics_data().resource_metrics[0].scope_metrics[0].metrics
     assert [metric.data.data_points[0].value for metric in metrics] == [3120, 3000, 100, 5]
+
+
+def test_a_later_event_overwrites_the_counts_that_it_has(prompt, records):
+    request, delta = (
+        prompt.render(**VALUES),
+        {"type": "message_delta", "usage": {"output_tokens": 70}},
+    )
+    assert request.record(delta) is None
+    request.record({"type": "message_start", "message": REPLY})
+    record = request.record(delta)
+    assert (record.input_tokens, record.output_tokens, len(records)) == (3120, 70, 1)
