@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -98,7 +99,12 @@ def run(folder: Path, *arguments: str) -> tuple[float, int]:
     # Both sides get the bytecode that an installation has, even where Python is told to keep none.
     bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder.parent / "pyc")}
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], cwd=folder, env=os.environ | bytecode, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [sys.executable, *arguments],
+        cwd=folder,
+        env=os.environ | bytecode,
+        stdout=subprocess.DEVNULL,
+    )
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = status
     if status:
@@ -139,13 +145,15 @@ def measure() -> Iterator[tuple[str, str, float, float, float]]:
         project, plain = lay_out(Path(folder), PROMPTS)
         peer = ["-c", PEER, json.dumps({**VARS, **INPUTS})]
         check_equal(project, plain, peer)
-        peer_seconds = min(run(plain, *peer)[0] for _ in range(RUNS))
-        for work, command, prepare, target in works(project):
-            times = []
-            for _ in range(RUNS):
+        theirs, ours = [], defaultdict(list)
+        # In turns, so that both sides meet the same load on the machine.
+        for _ in range(RUNS):
+            theirs.append(run(plain, *peer)[0])
+            for work, command, prepare, target in works(project):
                 prepare()
-                times.append(run(project, "-m", "promptc", command)[0])
-            yield f"{work}, {PROMPTS:,} prompts", "Jinja2", peer_seconds, min(times), target
+                ours[work, target].append(run(project, "-m", "promptc", command)[0])
+    for (work, target), times in ours.items():
+        yield f"{work}, {PROMPTS:,} prompts", "Jinja2", min(theirs), min(times), target
 
 
 def show_growth() -> None:
