@@ -7,7 +7,7 @@ from promptc.providers.models import CacheRules
 
 
 def breakpoint_name(point: ManifestBreakpoint) -> str:
-    return {"tools": "tools", "requested": "requested"}.get(point.reason, point.lifetime)
+    return {"tools": "tools", "requested": "{% cache %}"}.get(point.reason, point.lifetime)
 
 
 def keeps_history(artifact: Artifact) -> bool:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from promptc.analysis.breakpoints import breakpoint_name, is_too_short, keeps_history, marked
+from promptc.analysis.breakpoints import is_too_short, keeps_history, marked
 from promptc.analysis.diff.lines import common_start
 from promptc.analysis.outline import Outline
 from promptc.artifact.manifest import ManifestBreakpoint, ManifestVersion
@@ -49,7 +49,6 @@ class Part(NamedTuple):
 class Stop(NamedTuple):
     """A breakpoint."""
 
-    name: str
     point: ManifestBreakpoint
     reason: str
     # Why it leaves no cache entry, always or in conversations.
@@ -106,7 +105,7 @@ def explain(compiled: Compiled, others: Iterable[Artifact]) -> Explanation:
 
 def _tool_tokens(artifact: Artifact, rules: CacheRules) -> int:
     sent = (compact_json(tool) for tool in artifact.tools if tool_level(rules, tool))
-    return estimate_tokens("".join(sent), rules.tokenizer)
+    return sum(estimate_tokens(tool, rules.tokenizer) for tool in sent)
 
 
 def _stops(artifact: Artifact, entry: ManifestVersion, rules: CacheRules) -> Iterator[Stop]:
@@ -123,7 +122,7 @@ def _stops(artifact: Artifact, entry: ManifestVersion, rules: CacheRules) -> Ite
         elif not point.ttl and rules.kind != "automatic":
             caveat = "no marker: the model takes none here"
         reason = ending if point.reason in ("tools", "system") else f"{ending}; {readers}"
-        yield Stop(breakpoint_name(point), point, reason, caveat)
+        yield Stop(point, reason, caveat)
 
 
 def _history(artifact: Artifact, rules: CacheRules) -> History:

@@ -56,7 +56,7 @@ def diff(
     """Say which caches a change burns, why, and at what cost.
 
     Compares the sources with the build folder or, if those agree, with the last build that
-    differed. Writes nothing.
+    differed. It leaves the build alone.
 
     \b
     Examples:
@@ -93,8 +93,9 @@ def compare_with(project: Project, old: Snapshot | None, new: Build) -> Comparis
     if old is None or old.manifest == new.manifest:
         return Comparison()
     from promptc.analysis.diff.compare import compare
+    from promptc.analysis.prices import remembered_prices
 
-    with streams.progress("Comparing") as advance:
+    with streams.progress("Comparing") as advance, remembered_prices(project):
         return compare(project, old, new, advance)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from promptc.analysis.breakpoints import breakpoint_name
 from promptc.artifact.manifest import Manifest, ManifestBreakpoint, artifact_file
 from promptc.present import markup
 from promptc.present.lines import Line, Styled, table
@@ -68,7 +69,7 @@ def _rows(manifest: Manifest, name: str, version: str) -> Iterator[Line]:
     for point in points:
         yield [
             title if point is points[0] else "",
-            Styled("tools", "build") if point.reason == "tools" else Styled(*[point.lifetime] * 2),
+            Styled(breakpoint_name(point), point.lifetime),
             point.ttl or "auto",
             prefix_tokens(point),
             prefix_hash(point),

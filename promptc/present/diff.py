@@ -1,5 +1,6 @@
 """A comparison for a terminal, in the words that its other formats share."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -14,6 +15,7 @@ SHOWN_FINDINGS = 4
 SHOWN_CAUSES = 3
 SHOWN_ROWS = 6
 _COLUMNS = 98
+_KEYS = re.compile(r" \((assumed; )?set [\w, ]+\)")
 
 HEADING = ("prompt", "burns", "burned", "kept", "once", "a day", "breakpoints")
 FIGURES = (2, 3, 4, 5)
@@ -78,7 +80,7 @@ def headline(report: Report) -> Line:
     burning = [verdict for verdict in verdicts if verdict.burns]
     parts: list[Piece] = []
     for group, one, several, style in (
-        (recurring, "caches less from now on", "cache less from now on", "error"),
+        (recurring, "now caches less", "now cache less", "error"),
         (breaking, "breaks its callers", "break their callers", "error"),
         (burning, "burns its cache", "burn their caches", "warning"),
     ):
@@ -167,7 +169,7 @@ def _fate(fate: Fate) -> str:
 
 
 def conversations(comparison: Comparison) -> Iterator[str]:
-    if refs := [verdict.ref for verdict in comparison.verdicts if verdict.hits_conversations]:
+    if refs := sorted(verdict.ref for verdict in comparison.verdicts if verdict.hits_conversations):
         yield (
             f"Live conversations of {some(refs, 3)} pay for their history again if they are "
             "rendered anew; a saved Conversation keeps the prefix that it began with."
@@ -176,9 +178,10 @@ def conversations(comparison: Comparison) -> Iterator[str]:
 
 def assumed(comparison: Comparison) -> Iterator[str]:
     if _has_money(comparison):
-        said = comparison.assumptions
+        # The JSON also names the key under [traffic] that replaces each one.
+        said = list(dict.fromkeys(_KEYS.sub("", words) for words in comparison.assumptions))
         rest = f"; and {len(said[10:])} more in --format json" if said[10:] else ""
-        yield f"Estimates, on: {'; '.join(said[:10])}{rest}."
+        yield f"Assumed: {'; '.join(said[:10])}{rest}."
 
 
 def gate_lines(failures: Sequence[Failure]) -> Iterator[Line]:

@@ -1,5 +1,6 @@
 """An explanation, for a terminal and as JSON."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,14 +28,7 @@ def explain_lines(explanation: Explanation) -> Iterator[Line]:
         elif isinstance(step, History):
             yield [Styled(f"┆  {history_title(step)}", "strong"), f": {step.reason}"]
         else:
-            yield [
-                Styled("├─ ", step.point.lifetime),
-                Styled(stop_title(step), "strong"),
-                f": {step.reason}  ",
-                Styled(prefix_hash(step.point), "quiet"),
-            ]
-            if step.caveat:
-                yield [Styled("│  ", step.point.lifetime), Styled(step.caveat, "warning")]
+            yield from _stop_lines(step)
     if not artifact.breakpoints:
         yield [Styled("No breakpoint", "warning"), ": nothing ahead of the history is cached."]
     if artifact.inputs:
@@ -48,8 +42,19 @@ def explain_lines(explanation: Explanation) -> Iterator[Line]:
         yield ["  ", Styled("help:", "accent"), " ", shared_help(shared)]
 
 
+def _stop_lines(stop: Stop) -> Iterator[Line]:
+    corner, edge = (Styled(rule, stop.point.lifetime) for rule in ("├─ ", "│  "))
+    title, hashed = Styled(stop_title(stop), "strong"), Styled(prefix_hash(stop.point), "quiet")
+    yield [corner, title, "  ", hashed]
+    yield [edge, Styled(stop.reason, "quiet")]
+    if stop.caveat:
+        yield [edge, Styled(stop.caveat, "warning")]
+
+
 def _part_row(part: Part) -> Line:
-    text = " ".join(part.text[: 4 * _PREVIEW_CHARS].split())
+    # Statements say least about what a segment holds.
+    start = part.text[:2000]
+    text = " ".join((re.sub(r"\{%(?! media).*?%\}", " ", start).strip() or start).split())
     preview = text if len(text) <= _PREVIEW_CHARS else f"{text[: _PREVIEW_CHARS - 3]}..."
     bar, lifetime = Styled("█", part.lifetime), Styled(part.lifetime, part.lifetime)
     return [bar, part.role, lifetime, part_tokens(part), preview]

@@ -8,7 +8,7 @@ from promptc.present.lines import Line, paint, visible
 # GitHub refuses a comment of more than 65,536 characters.
 _COMMENT_CHARS = 60_000
 # A word that GitHub would make a mention, a reference, an emoji or a link, however it is escaped.
-_LIVE_WORD = r"[^\s`]*(?:[@#]\w|:[\w+-]+:|://|www\.|GH-\d)[^\s`]*"
+_LIVE_WORD = r"[^\s`]*(?:[@#]\w|:[\w+-]+:|://|www\.|GH-\d)[^\s`]*(?<![.,;])"
 _CODE = re.compile(rf"`([^`]+)`|(?<![^\s`])({_LIVE_WORD})")
 _PUNCTUATION = re.compile(r"[\\`*_\[\]<>&|~$!]")
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from promptc.analysis.change_cost import change_cost
+from promptc.analysis.diff.edited import Edited
 from promptc.analysis.diff.model import Cause, Comparison, Finding, Verdict, depth, first_level
 from promptc.analysis.diff.places import Places
 from promptc.analysis.diff.recurrence import REWORDING, is_rewording
@@ -18,11 +19,13 @@ def compare(
     project: Project, old: Snapshot, new: Build, progress: Callable[[int, int], None]
 ) -> Comparison:
     before, after = _entries(old.manifest), _entries(new.manifest)
+    edited_files = Edited(project, old)
     assumptions: dict[str, None] = {}
+    reworded: list[str] = []
 
     def changed(was: str, now: str) -> Verdict:
         sides = Version(old.artifacts[was], before[was]), Version(new.artifacts[now], after[now])
-        verdict = judge(*sides, Places(new.compiled(now), project.config, old.source_changed))
+        verdict = judge(*sides, Places(new.compiled(now), project.config, edited_files))
         cost = change_cost(
             (sides[0].artifact, sides[0].entry),
             (sides[1].artifact, sides[1].entry),
@@ -32,7 +35,7 @@ def compare(
         )
         if cost.recurring_usd_per_1000_requests and is_rewording(*sides, verdict):
             cost = cost._replace(recurring_usd_per_day=0.0, recurring_usd_per_1000_requests=0.0)
-            assumptions[REWORDING] = None
+            reworded[:] = [REWORDING]
         assumptions.update(dict.fromkeys(cost.assumptions))
         return verdict._replace(
             one_off_usd=cost.one_off_usd,
@@ -67,7 +70,7 @@ def compare(
         _findings(verdicts),
         _total(verdict.one_off_usd for verdict in priced),
         _total(verdict.recurring_usd_per_day for verdict in priced),
-        list(assumptions),
+        [*assumptions, *reworded],
     )
 
 

@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from itertools import product
 
 from rapidfuzz import fuzz, process
 
+from promptc.analysis.diff.edited import Edited
 from promptc.artifact.model import OFF, Artifact
-from promptc.compiler.pipeline import Compiled
+from promptc.compiler.pipeline import Compiled, Origin
 from promptc.compiler.toml_document import Document
 from promptc.diagnostics.model import SourceFile, Span
 
@@ -17,10 +19,7 @@ _COMPARED_CHARS = 200
 
 
 class Places:
-    def __init__(
-        self, compiled: Compiled, config: Document, edited: Callable[[str], bool | None]
-    ) -> None:
-        """`edited` says whether a source file differs from the old build's, if that is known."""
+    def __init__(self, compiled: Compiled, config: Document, edited: Edited) -> None:
         assert compiled.header
         self._compiled, self._header = compiled, compiled.header
         self._config, self._edited = config, edited
@@ -28,9 +27,9 @@ class Places:
     def setting(self, *keys: str) -> Span:
         """Where the header sets a key, or else where promptc.toml does."""
         for document in (self._header.document, self._config):
-            if keys[0] in document.values and self._edited(document.file.path) is not False:
+            if keys[0] in document.values and self._edited(document.file) is not False:
                 return document.span(*keys)
-        return self._config.span() if self._edited(self._config.file.path) else self._header.span()
+        return self._config.span() if self._edited(self._config.file) else self._header.span()
 
     def start(self) -> Span:
         return Span(self._header.file)
@@ -44,7 +43,7 @@ class Places:
         files = [self._header.file, *(self._compiled.locate(n, 0).span.file for n in asked)]
         for file in files:
             tag = re.search(r"\{%[-+]?\s*cache\b", file.text)
-            if tag and self._edited(file.path) is not False:
+            if tag and self._edited(file) is not False:
                 return Span(file, tag.start())
         return self.start()
 
@@ -53,12 +52,12 @@ class Places:
         spans = self._header.tool_spans
         if name in spans:
             return _at_words(spans[name], words)
-        files = (span.file for span in spans.values() if self._edited(span.file.path))
+        files = (span.file for span in spans.values() if self._edited(span.file))
         return next(map(Span, files), self.setting("tools"))
 
     def schema(self, words: str) -> Span:
         file = self._header.schema_file
-        if file and self._edited(file.path) is not False:
+        if file and self._edited(file) is not False:
             return _at_words(Span(file), words)
         return self.setting("output_schema")
 
@@ -68,16 +67,26 @@ class Places:
         A deletion leaves only its neighbours, and at the edge of an include those are in two files.
         """
         origins = [self._compiled.locate(*position) for position in positions]
-        edited = [origin for origin in origins if self._edited(origin.span.file.path)]
+        edited = [origin for origin in origins if self._edited(origin.span.file)]
         if edited and not edited[0].printed:
             return edited[0].span
-        known = self._edited(self._header.file.path) is not None
+        known = self._edited(self._header.file) is not None
         if (known or any(origin.printed for origin in origins)) and (
             value := self._value(words, line)
         ):
             return value
+        if not edited and (include := self._include_of(origins)):
+            return include
         included = [origin for origin in origins if origin.span.file is not self._header.file]
         return (edited or ([] if words else included) or origins)[0].span
+
+    def _include_of(self, origins: list[Origin]) -> Span | None:
+        """Where an edited file names one of these, which were not edited themselves."""
+        files = [self._header.file] if self._edited(self._header.file) else self._edited.partials
+        for origin, file in product(origins, files):
+            if (found := file.text.find(origin.span.file.path.rpartition("/")[2])) >= 0:
+                return Span(file, found)
+        return None
 
     def _value(self, words: str, line: str) -> Span | None:
         """The line of [data] or [vars] that most likely holds a printed value."""
@@ -88,7 +97,7 @@ class Places:
         needle = re.compile(rf"(?<!\w){re.escape(words.strip()[:_COMPARED_CHARS])}(?!\w)")
         found = []
         for file in (*data, header, self._config.file):
-            if (edited := self._edited(file.path)) is False:
+            if (edited := self._edited(file)) is False:
                 continue
             lines = {match.start(): match[0] for match in re.finditer(r".*\w.*", file.text)}
             holding = {at: text for at, text in lines.items() if words and needle.search(text)}
@@ -99,6 +108,9 @@ class Places:
 
 
 def _at_words(start: Span, words: str) -> Span:
-    written = json.dumps(words, ensure_ascii=False)[1:-1]
-    found = start.file.text.find(written, start.offset) if words else -1
-    return Span(start.file, found) if found >= 0 else start
+    """Where the words are a whole string or key, or else part of one."""
+    quoted = json.dumps(words, ensure_ascii=False)
+    for written in (quoted, quoted[1:-1]) if words else ():
+        if (found := start.file.text.find(written, start.offset)) >= 0:
+            return Span(start.file, found)
+    return start

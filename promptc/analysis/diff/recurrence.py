@@ -16,7 +16,7 @@ _REPEATS = {
 # Less than this is a sentence that moved, or two unrelated rewordings.
 _NOTABLE_TOKENS = 64
 _REWORDED_CHARS = 64
-REWORDING = f"cached text whose length changes by under {_REWORDED_CHARS} characters costs the same"
+REWORDING = f"under {_REWORDED_CHARS} characters more or less of cached text cost the same"
 
 
 def recurrence(old: Version, new: Version) -> str | None:

@@ -1,5 +1,6 @@
 """The causes that lie in a prompt's text."""
 
+import re
 from collections.abc import Iterator
 
 from promptc.analysis.diff.lines import Edit, changed_words, line_edits
@@ -11,11 +12,17 @@ from promptc.diagnostics.model import Span
 
 # A prompt that was rewritten throughout gets one more cause, for all the rest.
 _MOST_CAUSES = 100
+# A listing numbers its variables, so that one more of them changes every later line that has one.
+_VARIABLE = re.compile(r"\b_\d+\b(?=[^{}\n]*[%}]\})")
 
 
 def text_causes(old: Outline, new: Outline, cached: range, places: Places) -> Iterator[Cause]:
     """In order. An edit burns its level if it starts in the `cached` part of the old text."""
-    edits = line_edits(old.text, new.text)
+    edits = [
+        edit
+        for edit in line_edits(old.text, new.text)
+        if _VARIABLE.split(old.text[edit.old]) != _VARIABLE.split(new.text[edit.new])
+    ]
     if rest := edits[_MOST_CAUSES:]:
         whole = (slice(a.start, b.stop) for a, b in zip(rest[0], rest[-1], strict=True))
         edits[_MOST_CAUSES:] = [Edit(*whole)]
