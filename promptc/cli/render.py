@@ -33,7 +33,7 @@ def _encoding(name: str) -> str:
     "--each", type=click.File("rb"), metavar="ROWS", help="JSON Lines or CSV, to a batch."
 )
 @click.option("--id", "id_column", metavar="NAME", help="The column that gives each custom_id.")
-@click.option("--ignore", multiple=True, metavar="NAME", help="A column that is not an input.")
+@click.option("--ignore", multiple=True, metavar="NAME", help="A column to leave out, unremarked.")
 @click.option("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="Of the rows.")
 @click.option(
     "--format",

@@ -37,7 +37,7 @@ class Rows:
         first = next((line for line in lines if line.strip(f"{_DELIMITERS} \n")), "")
         self.line = self._lines_read or 1
         if not first:
-            raise InputError("there are no rows")
+            return iter(())
         form = format_of(name_of(self._file))
         if form.startswith("json") or (form not in ("csv", "tsv") and first.lstrip()[0] in "{["):
             return self._json_rows(chain([first], lines))
@@ -84,7 +84,10 @@ class Rows:
             columns = self._columns(heading, delimiter)
             self._check(columns)
             self.line = self._lines_read + 1
-            for cells in csv.reader(lines, delimiter=delimiter, strict=True):
+            spaced = f"{delimiter} " in heading
+            for cells in csv.reader(
+                lines, delimiter=delimiter, strict=True, skipinitialspace=spaced
+            ):
                 if "".join(cells).strip():
                     yield self._row(columns, cells)
                 self.line = self._lines_read + 1

@@ -24,7 +24,8 @@ def _number(text: str) -> int | float:
 
 # Type -> how its text is read, and what that text must be.
 _READERS: dict[str, tuple[Callable[[str], Any], str]] = {
-    "integer": (_number, "a whole number, such as 1200"),
+    # Tables with gaps are often saved with 12.0 for 12.
+    "integer": (lambda text: _number(re.sub(r"\.0*$", "", text)), "a whole number, such as 1200"),
     "number": (_number, "a number with a decimal point and no separators, such as 1200.5"),
     "boolean": (lambda text: _TRUTHS[text.lower()], "true or false"),
     "date": (date.fromisoformat, "a date with the year first, such as 2027-01-31"),

@@ -134,6 +134,13 @@ def test_rows_as_people_save_them(project, name, content):
     ]
 
 
+def test_a_column_that_is_no_input_is_left_out_with_one_warning(project):
+    plain = batch(project, "r.csv", 'q,n\n"a, b",1\nc,2\n')
+    assert batch(project, "r.csv", 'score, q, n\n5, "a, b", 1.0\n4, c, 2.0\n') == plain
+    warnings = project.run("render", "p", "--each", "r.csv").stderr
+    assert warnings == "warning: 'score' is not an input, and is left out\n"
+
+
 def test_an_openai_batch_with_the_rows_own_ids(project):
     options = ("--to", "openai_chat", "--model", "gpt-6-sol", "--ignore", "expected")
     content = "id,q,expected\nA7,ş,x\n".encode("cp1254")
@@ -160,7 +167,8 @@ def test_an_openai_batch_with_the_rows_own_ids(project):
         ("r.json", '[{"q": "a"}]', "an object of inputs"),
         ("r.csv", "Export\nq\na\n", "r.csv:1: the first row must name the columns"),
         ("r.csv", "q,q\na,b\n", "two columns"),
-        ("r.csv", "q,note\na,b\n", "--ignore"),
+        ("r.csv", "q,tag\na,[]\n", "did you mean 'tags'"),
+        ("r.csv", "q,n\n", "there are no rows"),
         ("r.csv", 'q,n\n"a\nb",1\nc,d,2\n', "r.csv:4: this row has 3 cells"),
         ("r.csv", 'q\n"a\nb\n', "r.csv:2: the quotes"),
         ("r.csv", "q\nş\n".encode("cp1254"), "--encoding"),

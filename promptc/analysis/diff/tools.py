@@ -78,7 +78,8 @@ def _differences(old: Any, new: Any, path: tuple[str, ...]) -> Iterator[_Differe
                 yield from _differences(old[key], new[key], (*path, key))
             else:
                 verb = "added" if key in new else "removed"
-                yield _Difference(f"{noun}`{_name((*path, key))}` {verb}", key * (key in new))
+                words = key if key in new else name.rpartition(".")[2]
+                yield _Difference(f"{noun}`{_name((*path, key))}` {verb}", words)
         order = zip((key for key in old if key in new), (k for k in new if k in old), strict=True)
         moved = [now for was, now in order if was != now]
         if len(moved) == 2 and noun:
