@@ -1,11 +1,16 @@
 """What a model charges for input: genai-prices' offline data, under a project's overrides."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, date, datetime, time
 from functools import lru_cache
-from statistics import mean
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
+from promptc.project.config import Project
+from promptc.project.state import load_state, save_state
 from promptc.providers.models import rules_for
 
 # "provider/model" -> "input", "read" or "write_<ttl>" -> USD per million tokens.
@@ -20,6 +25,10 @@ _LISTED_AS = {
     "write_30m": "cache_write_mtok",
     "write_1h": "cache_write_1h_mtok",
 }
+
+# For each key of _LISTED_AS and each hour that differs: the tiers, as a start and a price.
+_Listed = dict[str, list[list[tuple[int, float]]]]
+_todays: dict[str, _Listed] = {}
 
 
 class Billed(NamedTuple):
@@ -65,8 +74,13 @@ def prices_for(
     prompts. An override of `input` alone scales the listed cache prices with it.
     """
     rules = rules_for(model)
-    listed = _listed(rules.provider, rules.name, on or datetime.now(UTC).date(), batch)
-    rates = {key: mean(_in_tier(it, prompt_tokens) for it in day) for key, day in listed.items()}
+    if on or batch:
+        listed = _listed(rules.provider, rules.name, on or _today(), batch)
+    elif (key := f"{_today()} {rules.model}") in _todays:
+        listed = _todays[key]
+    else:
+        listed = _todays[key] = _listed(rules.provider, rules.name, _today(), False)
+    rates = {key: fmean(_in_tier(it, prompt_tokens) for it in day) for key, day in listed.items()}
     if "input" in rates:
         rates.setdefault("read", rates["input"])
     own = (overrides or {}).get(rules.model, {})
@@ -85,9 +99,24 @@ def prices_for(
     return Prices(rates["input"], rates["read"], write)
 
 
+@contextmanager
+def remembered_prices(project: Project) -> Iterator[None]:
+    """Keeps today's prices between commands, as importing genai-prices can take most of one."""
+    installed = Path(getattr(find_spec("genai_prices"), "origin", "")).stat().st_ctime_ns
+    stamp = f"{_today()} {installed}"
+    stored = load_state(project, "prices").get(stamp, {})
+    _todays.update(stored)
+    yield
+    if _todays.keys() != stored.keys():
+        save_state(project, "prices", {stamp: _todays})
+
+
+def _today() -> date:
+    return datetime.now(UTC).date()
+
+
 @lru_cache(maxsize=1024)
-def _listed(provider: str, name: str, on: date, batch: bool) -> dict[str, list[Any]]:
-    """Each price that genai-prices lists: one value, or one for each hour where they differ."""
+def _listed(provider: str, name: str, on: date, batch: bool) -> _Listed:
     from genai_prices.data_snapshot import get_snapshot
 
     try:
@@ -100,9 +129,13 @@ def _listed(provider: str, name: str, on: date, batch: bool) -> dict[str, list[A
     if all(prices == day[0] for prices in day):
         day = day[:1]
     listed = {key: [getattr(prices, field) for prices in day] for key, field in _LISTED_AS.items()}
-    return {key: values for key, values in listed.items() if None not in values}
+    return {key: list(map(_tiers, values)) for key, values in listed.items() if None not in values}
 
 
-def _in_tier(price: Any, prompt_tokens: float) -> float:
-    tiers = [tier.price for tier in getattr(price, "tiers", ()) if prompt_tokens > tier.start]
-    return float(tiers[-1] if tiers else getattr(price, "base", price))
+def _tiers(price: Any) -> list[tuple[int, float]]:
+    later = [(tier.start, float(tier.price)) for tier in getattr(price, "tiers", ())]
+    return [(-1, float(getattr(price, "base", price))), *later]
+
+
+def _in_tier(tiers: list[tuple[int, float]], prompt_tokens: float) -> float:
+    return [price for start, price in tiers if prompt_tokens > start][-1]

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from datetime import UTC, date, datetime
 
 import pytest
@@ -54,3 +56,17 @@ def test_a_date_gets_the_mean_of_prices_that_vary_by_the_hour():
     model = "deepseek/deepseek-flash"
     assert prices_for(model, datetime(2027, 1, 4, 2, tzinfo=UTC)).input == 0.3
     assert prices_for(model, DAY).input == pytest.approx((7 * 0.3 + 17 * 0.15) / 24)
+
+
+def test_a_second_command_has_todays_prices_without_importing_them(project):
+    program = (
+        "import pathlib, sys\n"
+        "from promptc.analysis.prices import prices_for, remembered_prices\n"
+        "from promptc.project.config import find_project\n"
+        "with remembered_prices(find_project(pathlib.Path.cwd())):\n"
+        "    prices = prices_for('claude-haiku-5-5', prompt_tokens=200_000)\n"
+        "print(prices.input, 'genai_prices' in sys.modules)"
+    )
+    command = [sys.executable, "-c", program]
+    runs = [subprocess.check_output(command, cwd=project.root, text=True) for _ in range(2)]
+    assert runs == ["0.5 True\n", "0.5 False\n"]
