@@ -67,10 +67,11 @@ class Application:
     def _traffic(self) -> Traffic:
         """What a team that knew its traffic would declare. It sees no request."""
         workload, chance = self.workload, random.Random(0)
-        calls = fmean(workload.calls or (1,))
-        reply, result = self._step("call", workload.reply_tokens)
-        # A tool call and its result each have an envelope, which counts as well.
-        envelopes = self._tokens(json.dumps([reply[1], result])) if workload.calls else 0
+        question = self._tokens(prose(workload.request_tokens))
+        exchange = question + self._tokens(prose(workload.reply_tokens))
+        if workload.calls:
+            (_, call), result = self._step("call", workload.reply_tokens)
+            exchange = fmean(workload.calls) * (exchange + self._tokens(json.dumps([call, result])))
         return Traffic(
             conversations_per_day=workload.conversations_per_day,
             tenants=workload.tenants or None,
@@ -78,8 +79,8 @@ class Application:
             seconds_between_turns=tuple(_pause(workload, chance) for _ in range(2000)),
             tenant_tokens=self._tokens(prose(workload.tenant_tokens)),
             session_tokens=self._tokens(prose(workload.session_tokens)),
-            request_tokens=self._tokens(prose(workload.request_tokens * calls)),
-            reply_tokens=round(calls * (self._tokens(prose(workload.reply_tokens)) + envelopes)),
+            request_tokens=question,
+            reply_tokens=round(exchange - question),
         )
 
     def _tokens(self, text: str) -> int:

@@ -25,13 +25,14 @@ BODY = (
 
 
 @pytest.mark.parametrize("workload", WORKLOADS, ids=lambda workload: workload.name)
-def test_the_forecast_is_within_5_percent_of_the_simulator(workload):
+def test_the_simulated_bill_is_as_forecast_and_near_the_limit(workload):
     application = Application(workload, MODEL)
     requests = application.requests()
     usd = bill.simulated(requests, PRICES)
     expected = PRICES.usd(application.forecast().forecast.billed)
     assert len(requests) * expected == pytest.approx(usd, rel=0.05)
-    assert usd >= bill.limit(requests, PRICES)
+    # No planner gets within 10% on rarely seen tenants, so that bound only guards today's result.
+    assert 1 <= usd / bill.limit(requests, PRICES) <= (1.25 if workload.tenants else 1.1)
 
 
 def test_the_limit_takes_the_cheapest_way_through_the_gaps():
