@@ -34,7 +34,8 @@ def diff_lines(report: Report, whole: bool = False) -> Iterator[Line]:
     comparison = report.comparison
     yield headline(report)
     yield [Styled(report.basis, "quiet")]
-    yield from ([Styled("recurring", "error"), ": ", line] for line in recurrences(comparison))
+    for words in recurrences(comparison):
+        yield [Styled("Recurring", "error"), f": {words}"]
     findings = comparison.findings if whole else comparison.findings[:SHOWN_FINDINGS]
     for finding in findings:
         yield []

@@ -34,8 +34,7 @@ def explain_lines(explanation: Explanation) -> Iterator[Line]:
     if artifact.inputs:
         yield []
         heading = [Styled(word, "quiet") for word in ("input", "per", "type")]
-        rows_in = ([it.name, Styled(it.per, it.per), input_words(it)] for it in artifact.inputs)
-        yield from table([heading, *rows_in])
+        yield from table([heading, *map(_input_row, artifact.inputs)])
     for shared in explanation.shared[:3]:
         yield []
         yield [Styled("Could share", "warning"), f": {shared_words(shared)}"]
@@ -58,6 +57,10 @@ def _part_row(part: Part) -> Line:
     preview = text if len(text) <= _PREVIEW_CHARS else f"{text[: _PREVIEW_CHARS - 3]}..."
     bar, lifetime = Styled("█", part.lifetime), Styled(part.lifetime, part.lifetime)
     return [bar, part.role, lifetime, part_tokens(part), preview]
+
+
+def _input_row(declared: Input) -> Line:
+    return [declared.name, Styled(declared.per, declared.per), input_words(declared)]
 
 
 def part_tokens(part: Part) -> str:

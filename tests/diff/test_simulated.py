@@ -6,7 +6,18 @@ import pytest
 
 from promptc.analysis.simulator import Simulator
 from promptc.providers.body_reader import read_body
-from tests.diff.edits import CONFIG, report, tool, write_tools
+from promptc.providers.models import LEVELS
+from tests.diff.edits import (
+    CONFIG,
+    PARTIAL,
+    PROMPT,
+    edit,
+    make_shop,
+    report,
+    tool,
+    verdict,
+    write_tools,
+)
 from tests.projects import MODEL
 
 LONG = " ".join(f"Fact {n} holds." for n in range(400))
@@ -36,7 +47,7 @@ class Draft:
         self.texts = {"en": "English.", "tr": "Turkish."}
         optional = ["{% cache %}", "Day: {{ today }}", "{% include lang %}", "Org: {{ org }}"]
         # Few enough that each breakpoint gets a marker, through which the cache is observed.
-        chosen = sorted(chance.sample(range(4), chance.randint(0, 2)))
+        chosen = sorted({chance.choice([2, 2, 2, 0]), chance.randrange(4)})
         self.lines = ["{% system %}", LONG]
         for index in chosen:
             self.lines += [f"Note {index}.", optional[index]]
@@ -87,7 +98,7 @@ class Draft:
         return project.load()["p"]
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(150))
 def test_lost_exactly_when_missed(project, seed):
     draft = Draft(random.Random(seed))
     old = draft.write(project)
@@ -110,8 +121,40 @@ def test_lost_exactly_when_missed(project, seed):
         if not all(survives):
             missed = list(read_body(after).breakpoints())[survives.index(False)]
             level = read_body(after).blocks[missed].level
-            assert verdicts[0]["burns"] in ("tools", "system", "messages")[: _depth(level) + 1]
+            assert verdicts[0]["burns"] in LEVELS[: LEVELS.index(level) + 1]
 
 
-def _depth(level):
-    return ("tools", "system", "messages").index(level)
+def replayed(project, model, change, **more):
+    """The verdict on a change, and the tokens that one request reads without it and with it."""
+    make_shop(project, CONFIG.replace(MODEL, model))
+    cache, values = Simulator(model), {"lang": "en", "customer": "Ada", "question": "Hi", **more}
+    before = project.load()["p"].render(**values).to()
+    cache.send(before)
+    warm = cache.send(before, at=1).read
+    edit(project, *change)
+    after = project.load()["p"].render(**values).to()
+    return verdict(project), warm, cache.send(after, at=2).read
+
+
+@pytest.mark.parametrize("rule", [0, 20, 75, 129])
+@pytest.mark.parametrize("model", [MODEL, "openai/gpt-5.4", "deepseek/deepseek-flash"])
+def test_the_kept_tokens_are_those_that_the_cache_reads(project, model, rule):
+    found, _, read = replayed(project, model, (PARTIAL, f"Rule {rule}:", "Law:"))
+    # An automatic cache matches in steps of up to 128 tokens.
+    assert found["kept_tokens"] == pytest.approx(read, abs=128)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("talking to", "speaking to"),
+        ("A shop.", "A store."),
+        ("Question:", "Q:"),
+        ("[inputs]", '[params.anthropic]\ntool_choice = { type = "none" }\n[inputs]'),
+        ("[inputs]", "max_tokens = 9\n[inputs]"),
+    ],
+)
+def test_conversations_are_hit_exactly_when_their_history_is_not_read(project, old, new):
+    history = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": LONG}]
+    found, warm, read = replayed(project, MODEL, (PROMPT, old, new), history=history)
+    assert found["hits_conversations"] == (warm - read > 1000)

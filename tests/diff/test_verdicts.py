@@ -52,6 +52,24 @@ def test_an_edit_to_one_variant_spares_the_other(shop):
     assert found["burned_tokens"] < 50
 
 
+def test_variants_are_told_apart_behind_an_open_ended_input(shop):
+    edit(shop, PROMPT, "[inputs]", '[inputs]\ntoday = { type = "date", per = "day" }')
+    edit(shop, PROMPT, "Be brief.", "Today is {{ today }}.")
+    build(shop)
+    edit(shop, "prompts/partials/tr.md", "Turkish", "formal Turkish")
+    found = verdict(shop)
+    assert states(found)["day"] == "kept"
+    assert found["breakpoints"][-1]["variants"] == [{"lang": "tr"}]
+
+
+def test_a_new_default_loses_the_prefix_that_prints_it(shop):
+    edit(shop, PROMPT, 'per = "session"', 'per = "session", default = "a guest"')
+    build(shop)
+    edit(shop, PROMPT, "a guest", "a visitor")
+    found = verdict(shop)
+    assert (found["burns"], states(found)["session"]) == ("system", "lost")
+
+
 @pytest.mark.parametrize(
     ("lines", "burns"),
     [

@@ -9,7 +9,8 @@ from rapidfuzz import fuzz, process
 
 from promptc.analysis.diff.edited import Edited
 from promptc.artifact.model import OFF, Artifact
-from promptc.compiler.pipeline import Compiled, Origin
+from promptc.compiler.pipeline import Compiled
+from promptc.compiler.residual import Origin
 from promptc.compiler.toml_document import Document
 from promptc.diagnostics.model import SourceFile, Span
 

@@ -11,6 +11,7 @@ from promptc.analysis.diff.recurrence import recurrence
 from promptc.analysis.diff.settings import breakpoint_causes, setting_causes
 from promptc.analysis.diff.text import text_causes
 from promptc.analysis.diff.tools import schema_causes, tool_causes
+from promptc.analysis.diff.variants import differing_variants
 from promptc.analysis.diff.version import Version
 from promptc.providers.tokens import estimate_tokens
 
@@ -62,28 +63,30 @@ def judge(old: Version, new: Version, places: Places) -> Verdict:
 
 def _fates(old: Version, new: Version, settings_burn: str | None) -> Iterator[Fate]:
     hashes = {prefix.hash for point in new.entry.breakpoints for prefix in point.prefixes}
+    ends = {point.segment for point in new.entry.breakpoints}
     choices = {given.name: given.possible_values for given in new.artifact.inputs}
     for point, cached in zip(old.entry.breakpoints, old.cached, strict=True):
         # Nobody will ask again for a variant whose choice was withdrawn.
         wanted = [
             prefix
             for prefix in point.prefixes
-            if all(
-                value in (choices.get(name) or [value]) for name, value in prefix.choices.items()
-            )
+            if all(it in (choices.get(name) or [it]) for name, it in prefix.choices.items())
         ]
         missing = [prefix for prefix in wanted if prefix.hash not in hashes]
+        # None where all of them lose it.
+        variants = [prefix.choices for prefix in missing] if missing != wanted else None
+        same_settings = depth(settings_burn) > depth(old.outline.level(point.segment))
+        if missing and same_settings and not point.exact and point.segment in ends:
+            finer = differing_variants(old.artifact, new.artifact, point.segment)
+            variants = variants if finer is None else finer
         name = breakpoint_name(point)
-        if wanted and not missing:
+        if variants == []:
             yield Fate(name, point.tokens, "kept", cached)
-        elif depth(settings_burn) > depth(old.outline.level(point.segment)) and _same_blocks(
-            old, new, point.segment
-        ):
+        elif same_settings and point.segment not in ends and _same_blocks(old, new, point.segment):
             yield Fate(name, point.tokens, "dropped", cached)
         else:
             tokens = max(prefix.tokens for prefix in missing or point.prefixes)
-            variants = [prefix.choices for prefix in missing] if missing != wanted else []
-            yield Fate(name, tokens, "lost", cached, tuple(variants))
+            yield Fate(name, tokens, "lost", cached, tuple(variants or ()))
 
 
 def _same_blocks(old: Version, new: Version, last: int) -> bool:
