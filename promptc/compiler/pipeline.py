@@ -19,12 +19,13 @@ from promptc.compiler.plan.flow import Flow
 from promptc.compiler.plan.messages import as_messages
 from promptc.compiler.plan.prefixes import Prefixes
 from promptc.compiler.plan.segments import Draft, draft_segments
-from promptc.compiler.residual import Origin, Text, span_of, statements_in, without_output
+from promptc.compiler.residual import Origin, Text, copied, silenced, span_of, statements_in
 from promptc.compiler.settings import Settings
 from promptc.compiler.sources import SourceFiles
 from promptc.diagnostics.model import Diagnostic, Refusal, Span, error, has_errors
 from promptc.diagnostics.rules import RULES
 from promptc.program.listing import listing, pieces
+from promptc.program.nodes import Body
 from promptc.providers.models import rules_for
 
 # Folding recurses as templates nest, and the limits on that allow more than Python's default.
@@ -97,10 +98,10 @@ class Compiler:
 
         rules = rules_for(header.model, header.model_rules)
         levels = {declared.name: LIFETIMES.index(declared.per) for declared in header.inputs}
-        halves = [(Flow(before, levels).pruned(), None)]
+        halves: list[tuple[Body, Span | None]] = [(Flow(before, levels).pruned(), None)]
         if history:
             # A later turn runs alone, so it repeats whatever it needs of the work ahead of it.
-            work = without_output(before)
+            work = silenced(copied(before))
             halves.append((Flow(work + after, levels).pruned(len(work)), history))
             yield from _history_input(header)
         optional = {declared.name for declared in header.inputs if declared.optional}

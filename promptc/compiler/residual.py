@@ -113,17 +113,24 @@ def has_output(statement: Node) -> bool:
     return any(inner[0] in OUTPUT for inner in statements_in([statement]))
 
 
-def without_output(body: Body) -> Body:
-    """The same work, with nothing written."""
-    quiet: Body = []
+def copied(body: Body) -> Body:
+    """With new bodies throughout. Other statements are shared."""
+    return [with_bodies(s, list(map(copied, bodies_of(s)))) if bodies_of(s) else s for s in body]
+
+
+def silenced(body: Body) -> Body:
+    """The same work with nothing written. It changes bodies in place, as folding may add to them."""
+    body[:] = [
+        Statement(["do", statement[1]], span_of(statement))
+        if statement[0] == "print"
+        else statement
+        for statement in body
+        if statement[0] == "print" or statement[0] not in OUTPUT
+    ]
     for statement in body:
-        if bodies := bodies_of(statement):
-            quiet.append(with_bodies(statement, list(map(without_output, bodies))))
-        elif statement[0] == "print":
-            quiet.append(Statement(["do", statement[1]], span_of(statement)))
-        elif statement[0] not in OUTPUT:
-            quiet.append(statement)
-    return quiet
+        for inner in bodies_of(statement):
+            silenced(inner)
+    return body
 
 
 def with_text_joined(body: Body) -> Body:

@@ -24,6 +24,11 @@ def variable(node: Any) -> str:
     raise BadProgram("a variable is malformed")
 
 
+def function_name(node: Any) -> str:
+    """Apart from the variables, so that a program can call only what it has defined."""
+    return f"f{variable(node)}"
+
+
 class ExpressionCode:
     """The source may use `t` as scratch, so long as it reads it before any other code runs."""
 
@@ -71,7 +76,7 @@ class ExpressionCode:
             case ["capture", list(body)]:
                 return f"{self._define_capture(body)}()"
             case ["invoke", function, *arguments]:
-                return f"{variable(function)}({self._arguments(arguments)})"
+                return f"{function_name(function)}({self._arguments(arguments)})"
             case ["choose", *cases, otherwise]:
                 pairs = zip(cases[::2], cases[1::2], strict=True)
                 chain = (f"{self.code(then)} if {self.code(test)} else " for test, then in pairs)

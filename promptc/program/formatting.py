@@ -93,9 +93,9 @@ def _directive(moment: Any, letter: str) -> str:
         case "e":
             return f"{moment.day:2}"
         case "A" | "a":
-            return _DAYS[moment.weekday()][: 3 if letter == "a" else None]  # type: ignore[no-any-return]
+            return _DAYS[moment.weekday()][: 3 if letter == "a" else None]
         case "B" | "b":
-            return _MONTHS[moment.month - 1][: 3 if letter == "b" else None]  # type: ignore[no-any-return]
+            return _MONTHS[moment.month - 1][: 3 if letter == "b" else None]
         case "p":
             return "PM" if getattr(moment, "hour", 0) >= 12 else "AM"
     raise nondeterministic(

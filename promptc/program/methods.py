@@ -37,7 +37,7 @@ _ALLOWED = {
 }
 _CONTAINER_CHANGES = "append clear extend insert pop popitem remove reverse setdefault sort update"
 MUTATORS = frozenset(_CONTAINER_CHANGES.split())
-_LIBRARY_MUTATORS = MUTATORS | {
+LIBRARY_MUTATORS = MUTATORS | {
     *("add", "appendleft", "discard", "extendleft", "move_to_end", "popleft", "rotate", "subtract")
 }
 STATE_CHANGES = MUTATORS | {"next", "reset", "changed"}
@@ -45,9 +45,10 @@ KNOWN_METHODS = STATE_CHANGES.union(*_ALLOWED.values(), ["cycle"])
 
 
 def call_method(undefined: type[Undefined], name: str, value: Any, /, *args: Any, **kw: Any) -> Any:
-    if builtin := _builtin_method(type(value), name):
+    kind: Any = type(value)
+    if builtin := _builtin_method(kind, name):
         return builtin(value, *args, **kw)
-    method = MISSING if type(value) is Namespace else member(value, name)
+    method = MISSING if kind is Namespace else member(value, name)
     if method is MISSING:
         return call(attribute(undefined, value, name), *args, **kw)
     if isinstance(value, Stateful):
@@ -86,9 +87,7 @@ def _builtin_method(kind: type, name: str) -> Callable[..., Any] | None:
     owner = next((base for base in kind.__mro__ if name in vars(base)), None)
     if owner is None:
         return None
-    if name in _LIBRARY_MUTATORS and issubclass(
-        kind, MutableSequence | MutableMapping | MutableSet
-    ):
+    if name in LIBRARY_MUTATORS and issubclass(kind, MutableSequence | MutableMapping | MutableSet):
         if kind in (OwnList, OwnDict):
             return partial(_mutate, name)
         raise unsupported(

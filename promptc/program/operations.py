@@ -72,7 +72,7 @@ class Operations:
 
     def __init__(self, undefined: str, filters: Mapping[str, Callable[..., Any]]) -> None:
         self.undefined = UNDEFINED_KINDS[undefined]
-        self.functions = {
+        self.functions: dict[str, Callable[..., Any]] = {
             **_FUNCTIONS,
             "attribute": partial(access.attribute, self.undefined),
             "item": partial(access.item, self.undefined),

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from itertools import groupby
 from typing import Any
 
-from promptc.program.expression_code import COUNTED_MEMBERS, ExpressionCode, variable
+from promptc.program.expression_code import COUNTED_MEMBERS, ExpressionCode, function_name, variable
 from promptc.program.faults import BadProgram
 from promptc.program.nodes import (
     ROLES,
@@ -128,7 +128,7 @@ class FunctionCode:
             case ["continue"]:
                 self._line("continue")
             case ["def", function, ["tuple", *parameters], list(body)]:
-                self._define(variable(function), ", ".join(map(variable, parameters)), body)
+                self._define(function_name(function), ", ".join(map(variable, parameters)), body)
             case ["open", role] if role in ROLES:
                 self._line(f"out.append({self._value(Opening(role))})")
             case ["close"]:

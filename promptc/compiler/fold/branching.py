@@ -17,7 +17,7 @@ class Fork:
     """Inside the `with`, each test that has been added is known to be false."""
 
     def __init__(self, fold: Folding, frame: Frame, span: Span) -> None:
-        self._fold, self._frame, self._span = fold, frame, span
+        self._fold, self._span = fold, span
         self._regions = ExitStack()
         self._tests: list[Expression] = []
         self._bodies: list[Body] = []
@@ -54,8 +54,7 @@ class Fork:
         self._fold.body.append(conditional(self._tests, self._bodies, self._span))
         for table, *outcomes in zip(self._tables, *self._outcomes, strict=True):
             for name in dict.fromkeys(name for outcome in outcomes for name in outcome):
-                unset = self._frame.context.given.get(name, MISSING)
-                held = [outcome.get(name, unset) for outcome in outcomes]
+                held = [outcome.get(name, MISSING) for outcome in outcomes]
                 arms = list(zip(self._bodies, held, strict=True))
                 agree = all(value is held[0] for value in held)
                 table[name] = held[0] if agree else Merge(self._tests, arms, self._span)

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
+from functools import partial
 
 from jinja2 import nodes
 
+from promptc.compiler.fold.branching import Fork
 from promptc.compiler.fold.expressions import member_of
 from promptc.compiler.fold.folding import Folding, Handlers
 from promptc.compiler.fold.frames import Frame
@@ -12,9 +14,9 @@ from promptc.compiler.fold.loops import RunTimeLoop, recursion_of
 from promptc.compiler.fold.names import evaluate_owner
 from promptc.compiler.fold.routines import Block, Writer
 from promptc.compiler.fold.state import owned
-from promptc.compiler.fold.values import FAILED, Dynamic, Global, Keyword, Members, Value
+from promptc.compiler.fold.values import FAILED, Dynamic, Global, Keyword, Members, OneOf, Value
 from promptc.diagnostics.model import Span, nearest
-from promptc.program.faults import Fault, unsupported
+from promptc.program.faults import Fault
 from promptc.program.filters import FILTER_GUARDS, REFUSED_FILTERS, TEST_GUARDS
 from promptc.program.methods import MUTATORS, uncallable
 from promptc.program.operations import OWN_FUNCTIONS
@@ -39,13 +41,13 @@ def evaluate_call(
     extra = [Keyword("caller", caller)] if caller else []
     if isinstance(node.node, nodes.Getattr):
         owner, name = evaluate_owner(fold, node.node.node, frame, called=False), node.node.attr
-        holds_macro = isinstance(owner, Members | Block) or _holds_writer(owner, name)
+        holds_macro = isinstance(owner, Members | Block | OneOf) or _holds_writer(owner, name)
         if not holds_macro:
             return _method(fold, owner, name, _arguments(fold, node, frame) + extra, node, frame)
         callee = member_of(fold, owner, name, "attribute", node.node, frame)
     else:
         callee = evaluate_owner(fold, node.node, frame, called=True)
-    writer = callee if isinstance(callee, Writer) else recursion_of(callee)
+    writer = callee if isinstance(callee, Writer | OneOf) else recursion_of(callee)
     if writer and in_place:
         _write(fold, writer, extra, node, frame)
         return ""
@@ -67,22 +69,31 @@ def _holds_writer(owner: Value, name: str) -> bool:
 
 
 def _write(
-    fold: Folding, writer: Writer, extra: list[Keyword], node: nodes.Call, frame: Frame
+    fold: Folding, writer: Writer | OneOf, extra: list[Keyword], node: nodes.Call, frame: Frame
 ) -> None:
     span = frame.span(node)
     args, kwargs = [], {}
-    try:
-        for argument in _arguments(fold, node, frame, keep_at=span) + extra:
-            if type(argument) is Keyword:
-                kwargs[argument.name] = argument.value
-            elif isinstance(argument, Dynamic) and argument.node[0] in ("star", "keywords"):
-                message = "an input cannot decide which arguments a macro gets"
-                raise unsupported(message, "pass the list or the dict as one argument")
-            else:
-                args.append(argument)
-        writer.write(fold, args, kwargs, span)
-    except Fault as fault:
-        fold.fail(fault, span)
+    for argument in _arguments(fold, node, frame, keep_at=span) + extra:
+        if type(argument) is Keyword:
+            kwargs[argument.name] = argument.value
+        else:
+            args.append(argument)
+
+    def call(callee: Value) -> None:
+        if isinstance(callee, OneOf):
+            with Fork(fold, frame, span) as fork:
+                for test, option in zip(callee.tests, callee.options, strict=False):
+                    fork.when(test, partial(call, option))
+                fork.otherwise(partial(call, callee.options[-1]))
+        elif not isinstance(callee, Writer):
+            fold.print(fold.postpone(("call",), [callee], span), span)
+        else:
+            try:
+                callee.write(fold, args, dict(kwargs), span)
+            except Fault as fault:
+                fold.fail(fault, span)
+
+    call(writer)
 
 
 def _arguments(
@@ -91,16 +102,19 @@ def _arguments(
     frame: Frame,
     keep_at: Span | None = None,
 ) -> list[Value]:
-    def evaluate(expression: nodes.Node) -> Value:
+    def evaluate(expression: nodes.Node, spread: bool = False) -> Value:
         value = fold.evaluate(expression, frame)
+        if keep_at and isinstance(value, Dynamic) and spread:
+            message = "an input cannot decide which arguments a macro gets"
+            fold.report("unsupported", keep_at, message, "pass it as one list or dict")
         return fold.keep(value, keep_at) if keep_at else value
 
     arguments = [evaluate(argument) for argument in node.args]
     if node.dyn_args:
-        arguments += _spread(fold, "star", evaluate(node.dyn_args), frame.span(node.dyn_args))
+        arguments += _spread(fold, "star", evaluate(node.dyn_args, True), frame.span(node.dyn_args))
     arguments += [Keyword(str(keyword.key), evaluate(keyword.value)) for keyword in node.kwargs]
     if node.dyn_kwargs:
-        mapping = evaluate(node.dyn_kwargs)
+        mapping = evaluate(node.dyn_kwargs, True)
         arguments += _spread(fold, "keywords", mapping, frame.span(node.dyn_kwargs))
     return arguments
 
@@ -154,7 +168,7 @@ def evaluate_filter(
     """`block_text` is what a filter block, or a set block's filter, starts from."""
     kind = "filter" if isinstance(node, nodes.Filter) else "test"
     if node.node is None:
-        value = block_text  # type: ignore[unreachable]
+        value = block_text
     elif isinstance(node.node, nodes.Filter):
         value = evaluate_filter(fold, node.node, frame, block_text)
     else:

@@ -9,12 +9,12 @@ from promptc.compiler.fold.branching import Fork
 from promptc.compiler.fold.folding import Folding, Handlers
 from promptc.compiler.fold.frames import Context, Frame
 from promptc.compiler.fold.outcomes import Outcomes, Unknown
-from promptc.compiler.fold.routines import Block, own_blocks
+from promptc.compiler.fold.routines import Block, call, own_blocks
 from promptc.compiler.fold.state import OWNERSHIP
-from promptc.compiler.fold.values import FAILED, GLOBALS, Dynamic, Members, Merge, Value
+from promptc.compiler.fold.values import FAILED, GLOBALS, Dynamic, Members, Value, or_else
 from promptc.compiler.limits import MAX_BRANCHES
 from promptc.compiler.parse.template import Template
-from promptc.compiler.residual import statements_in, without_output
+from promptc.compiler.residual import silenced, statements_in
 from promptc.diagnostics.model import Refusal, Span
 from promptc.program.undefined import MISSING, Undefined
 
@@ -58,7 +58,20 @@ def _include(fold: Folding, node: nodes.Include, frame: Frame) -> None:
         return
 
     def write(template: Template) -> None:
-        render(fold, template, _context_for(fold, frame, node.with_context, span), span)
+        context = _context_for(fold, frame, node.with_context)
+        if not any(callee is template for callee, _, _ in fold.calls):
+            render(fold, template, context, span)
+            return
+
+        # A file that includes itself is a macro, whose parameters are the names set so far.
+        def enter(fold: Folding, given: dict[str, Value]) -> None:
+            render(fold, template, Context({**context.given, **given}, context.assigned), span)
+
+        changed = (
+            n for n, value in context.given.items() if value is not fold.given.get(n, MISSING)
+        )
+        given = {name: fold.read(name, context.given[name]) for name in sorted(changed)}
+        call(fold, node, template, template.file.path, given, enter, span)
 
     _for_each_file(
         fold, fold.evaluate(node.template, frame), span, frame, write, node.ignore_missing
@@ -73,61 +86,51 @@ def _block(fold: Folding, node: nodes.Block, frame: Frame) -> None:
         message = f"block `{node.name}` is required, and no child defines it"
         fold.report("render-error", span, message, "define it in the file that extends this one")
     if node.scoped:
-        context = _context_for(fold, frame, True, span)
+        context = _context_for(fold, frame, True)
         context.blocks = dict(frame.context.blocks)
     Block(context, node.name).write(fold, [], {}, span)
 
 
-def _context_for(fold: Folding, frame: Frame, with_context: bool, at: Span) -> Context:
+def _context_for(fold: Folding, frame: Frame, with_context: bool) -> Context:
     stored = frame.stored_names()
     assigned = frame.context.assigned | stored
     if not with_context:
         return Context(GLOBALS, assigned)
-    given = {**frame.context.given, **frame.context.variables}
+    given = dict(frame.context.given)
+    given.update((name, frame.context.resolve(name)) for name in frame.context.variables)
     fold.budget.steps -= len(given) // 16
-    for name in sorted(stored):
-        value = frame.lookup(name)
-        if given.get(name, MISSING) is not MISSING and _may_be_unset(value) and not frame.top_level:
-            message = (
-                f"whether this sees the `{name}` set here or the outer one depends on an input"
-            )
-            fold.report("unsupported", at, message, "give the two different names")
-        if value is not MISSING:
-            given[name] = value
+    for name in stored:
+        given[name] = or_else(frame.lookup(name), given.get(name, MISSING))
     return Context(given, assigned)
 
 
-def _may_be_unset(value: Value) -> bool:
-    return isinstance(value, Merge) and any(held is MISSING for _, held in value.arms)
-
-
 def _import(fold: Folding, node: nodes.Import | nodes.FromImport, frame: Frame) -> None:
-    module = _module(fold, node, frame)
-    if isinstance(node, nodes.Import):
-        frame.assign(node.target, module or FAILED, exported=False)
-        return
-    for entry in node.names:
-        name, alias = entry if isinstance(entry, tuple) else (entry, entry)
-        frame.assign(
-            alias, fold.read(name, module.find(name)) if module else FAILED, exported=False
-        )
+    span = frame.span(node.template)
+    # Each new name, and the member that it takes; None takes the whole file.
+    wanted: dict[str, str | None] = {}
+    for entry in [(None, node.target)] if isinstance(node, nodes.Import) else node.names:
+        member, name = entry if isinstance(entry, tuple) else (entry, entry)
+        wanted[name] = member
+
+    def bind(template: Template | None) -> None:
+        module = template and _module(fold, template, frame, node.with_context, span)
+        for name, member in wanted.items():
+            found = fold.read(member, module.find(member)) if module and member else module
+            frame.assign(name, FAILED if module is None else found, exported=False)
+
+    if not _for_each_file(fold, fold.evaluate(node.template, frame), span, frame, bind):
+        bind(None)
 
 
-def _module(fold: Folding, node: nodes.Import | nodes.FromImport, frame: Frame) -> Members | None:
-    name, span = fold.evaluate(node.template, frame), frame.span(node.template)
-    if isinstance(name, Dynamic):
-        if name is not FAILED:
-            message = "an input cannot choose the file to import"
-            fold.report("unsupported", span, message, "import each, or choose with `{% include %}`")
-        return None
-    if not (template := _load(fold, name, span, optional=False)):
-        return None
-    if node.with_context:
-        return _run_module(fold, template, _context_for(fold, frame, True, span), span)
+def _module(
+    fold: Folding, template: Template, frame: Frame, with_context: bool, span: Span
+) -> Members:
+    if with_context:
+        return _run_module(fold, template, _context_for(fold, frame, True), span)
     # Jinja2 runs such a file once, wherever and however often it is imported.
     if template not in fold.modules:
         with fold.uncertain(region=fold.root_region), fold.aside() as left:
-            module = _run_module(fold, template, _context_for(fold, frame, False, span), span)
+            module = _run_module(fold, template, _context_for(fold, frame, False), span)
         fold.modules[template] = module
         if any(FAILED.node not in statement for statement in statements_in(left)):
             message = f"the top level of {template.file.path} has state or work for run time"
@@ -146,11 +149,7 @@ def _run_module(fold: Folding, template: Template, context: Context, at: Span) -
     with fold.aside() as body:
         render(fold, template, context, at)
     fold.has_roles = has_roles
-    # Reading a name that an `if` sets adds to that `if`, so it has to come before the copy.
-    for name, value in context.variables.items():
-        if isinstance(value, Merge):
-            fold.read(name, value)
-    fold.body += without_output(body)
+    fold.body += silenced(body)
     return Members(exported)
 
 
@@ -161,31 +160,32 @@ def _for_each_file(
     frame: Frame,
     write: Callable[[Template], None],
     optional: bool = False,
-) -> None:
-    """Writes the file of that name, or a branch for each file that the inputs can name."""
+) -> bool:
+    """Writes the file of that name, or a branch for each that inputs can name. True if all load."""
+    loaded = []
 
     def write_named(known: Value) -> None:
-        if template := _load(fold, known, at, optional):
+        loaded.append(template := _load(fold, known, at, optional))
+        if template:
             write(template)
 
-    if not isinstance(name, Dynamic):
-        write_named(name)
-        return
-    if name is FAILED or not (names := _possible_names(fold, name, at)):
-        return
+    names = _possible_names(fold, name, at) if isinstance(name, Dynamic) else [name]
     if len(names) == 1:
         write_named(names[0])
-        return
-    chosen = fold.variable()
-    fold.definitions[chosen[1]] = name.node
-    fold.emit(at, "set", chosen, name.node)
-    with Fork(fold, frame, at) as fork:
-        for known in names[:-1]:
-            fork.when(["==", chosen, fold.code(known, at)], partial(write_named, known))
-        fork.otherwise(partial(write_named, names[-1]))
+    elif names:
+        chosen = fold.variable()
+        fold.definitions[chosen[1]] = name.node
+        fold.emit(at, "set", chosen, name.node)
+        with Fork(fold, frame, at) as fork:
+            for known in names[:-1]:
+                fork.when(["==", chosen, fold.code(known, at)], partial(write_named, known))
+            fork.otherwise(partial(write_named, names[-1]))
+    return bool(loaded) and all(loaded)
 
 
 def _possible_names(fold: Folding, name: Dynamic, at: Span) -> list[Value]:
+    if name is FAILED:
+        return []
     header = fold.header
     outcomes = Outcomes(header.inputs, fold.definitions, fold.operations, header.jinja.filters)
     try:

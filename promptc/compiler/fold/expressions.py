@@ -11,7 +11,9 @@ from promptc.compiler.fold.loops import RunTimeLoop
 from promptc.compiler.fold.names import evaluate_owner, read_name
 from promptc.compiler.fold.routines import Block
 from promptc.compiler.fold.state import owned
-from promptc.compiler.fold.values import FAILED, Dynamic, Members, Value
+from promptc.compiler.fold.values import FAILED, Dynamic, Members, OneOf, Value, is_build_time_only
+from promptc.compiler.residual import interleaved
+from promptc.diagnostics.model import Span
 from promptc.program.methods import STATE_CHANGES
 from promptc.program.nodes import walk
 from promptc.program.undefined import Undefined
@@ -46,6 +48,11 @@ def _dict(fold: Folding, node: nodes.Dict, frame: Frame) -> Value:
 
 def _binary(fold: Folding, node: nodes.BinExpr, frame: Frame) -> Value:
     operands = [fold.evaluate(node.left, frame), fold.evaluate(node.right, frame)]
+    negative_power = node.operator == "**" and isinstance(node.left, nodes.Neg)
+    if negative_power and [isinstance(operand, Dynamic) for operand in operands] == [False, True]:
+        message = "Jinja2 applies this minus before or after the power, depending on its optimizer"
+        repair = "name the base with `{% set %}` first, or write -(a ** b)"
+        return fold.report("unsupported", frame.span(node), message, repair)
     result = fold.apply((node.operator,), operands, node, frame)
     return owned(fold, result, node, frame) if node.operator in ("+", "*") else result
 
@@ -149,12 +156,22 @@ def member_of(
     if type(key) is str and type(owner) is not dict:
         if isinstance(owner, Members | Block):
             return fold.read(key, owner.find(key))
+        if isinstance(owner, OneOf):
+            found = [member_of(fold, one, key, operation, node, frame) for one in owner.options]
+            return _one_of(fold, owner, found, frame.span(node))
         if isinstance(owner, RunTimeLoop):
             return owner.member(fold, key, node, frame)
         if key.startswith("__") and operation == "attribute":
             message = f"`.{key}` leads into Python itself"
             return fold.report("unsupported", frame.span(node), message, "use a filter or a test")
     return fold.apply((operation,), [owner, key], node, frame)
+
+
+def _one_of(fold: Folding, choice: OneOf, options: list[Value], span: Span) -> Value:
+    if any(map(is_build_time_only, options)):
+        return OneOf(choice.tests, options)
+    tests: list[Value] = [Dynamic(test) for test in choice.tests]
+    return fold.postpone(("choose",), interleaved(tests, options), span)
 
 
 HANDLERS: Handlers = {

@@ -12,7 +12,18 @@ from jinja2 import nodes
 
 from promptc.compiler.fold.budget import CHARS_PER_STEP, Budget
 from promptc.compiler.fold.frames import Frame
-from promptc.compiler.fold.values import FAILED, RECURSIVE_LOOP, Dynamic, Keyword, Merge, Value
+from promptc.compiler.fold.values import (
+    FAILED,
+    GLOBALS,
+    RECURSIVE_LOOP,
+    Dynamic,
+    Keyword,
+    Members,
+    Merge,
+    OneOf,
+    Value,
+    is_build_time_only,
+)
 from promptc.compiler.header import Header
 from promptc.compiler.limits import MAX_CALL_DEPTH, exceeded
 from promptc.compiler.residual import Origin, Statement, Text, interleaved
@@ -48,6 +59,12 @@ class Folding:
     ) -> None:
         self.header = header
         self.files = files
+        self.given: dict[str, Value] = {
+            **GLOBALS,
+            **header.constants,
+            **{found.name: Dynamic(["input", found.name]) for found in header.inputs},
+            **dict.fromkeys(header.broken_names, FAILED),
+        }
         self.budget = budget
         self._handlers = handlers
         filters = dict.fromkeys(header.jinja.filters, _unavailable)
@@ -160,6 +177,9 @@ class Folding:
         """A known value as text. An unknown one is left as it is."""
         if type(value) is str or isinstance(value, Dynamic):
             return value
+        if isinstance(value, Members):
+            message = "an imported file is not text"
+            return self.report("unsupported", span, message, "use `{% include %}`, or call a macro")
         try:
             text = to_text(value)
         except Exception as failure:
@@ -207,13 +227,21 @@ class Folding:
         if not isinstance(value, Merge):
             return value
         if value.result is None:
-            variable = self.variable()
-            codes = [self.code(self.read(name, held), value.span) for _, held in value.arms]
-            for (body, _), code in zip(value.arms, codes, strict=True):
-                body.append(Statement(["set", variable, code], value.span))
-            self.definitions[variable[1]] = ["choose", *interleaved(value.tests, codes)]
-            value.result = FAILED if FAILED.node in codes else Dynamic(variable)
+            options = [self.read(name, held) for _, held in value.arms]
+            if any(map(is_build_time_only, options)):
+                taken = self._merge(value, list(range(len(options)))).node
+                value.result = OneOf([["==", taken, n] for n in range(len(value.tests))], options)
+            else:
+                value.result = self._merge(value, options)
         return value.result
+
+    def _merge(self, merge: Merge, options: list[Value]) -> Dynamic:
+        variable = self.variable()
+        codes = [self.code(option, merge.span) for option in options]
+        for (body, _), code in zip(merge.arms, codes, strict=True):
+            body.append(Statement(["set", variable, code], merge.span))
+        self.definitions[variable[1]] = ["choose", *interleaved(merge.tests, codes)]
+        return FAILED if FAILED.node in codes else Dynamic(variable)
 
     def write(self, text: str, origin: Origin) -> None:
         self.budget.steps -= len(text) // CHARS_PER_STEP
@@ -273,10 +301,9 @@ class Folding:
     def calling(self, callee: Hashable, label: str, span: Span) -> Iterator[None]:
         self.budget.steps -= 8
         if len(self.calls) >= MAX_CALL_DEPTH:
-            labels = [known for _, known, _ in reversed(self.calls)]
-            cycle = labels[: labels.index(label) + 1][::-1] if label in labels else labels[:3][::-1]
-            message = f"{' -> '.join([*cycle, label])} nests more than {MAX_CALL_DEPTH} deep"
-            repair = "break the cycle; where an input ends a recursion, write it as a macro"
+            cycle = list(dict.fromkeys(known for _, known, _ in self.calls[-12:]))
+            message = f"calls nest more than {MAX_CALL_DEPTH} deep: {' -> '.join(cycle)} -> ..."
+            repair = "break the cycle, or put it under a condition that ends it"
             raise exceeded(span, message, repair)
         self.calls.append((callee, label, self.region))
         yield

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from jinja2 import nodes
 
-from promptc.compiler.fold.values import Value
-from promptc.compiler.parse.template import Template
+from promptc.compiler.fold.values import Value, or_else
+from promptc.compiler.parse.template import Scope, Template
 from promptc.diagnostics.model import Span
 from promptc.program.undefined import MISSING
 
@@ -23,7 +23,7 @@ class Context:
         self.blocks: dict[str, tuple[tuple[Template, nodes.Block], ...]] = {}
 
     def resolve(self, name: str) -> Value:
-        return self.variables[name] if name in self.variables else self.given.get(name, MISSING)
+        return or_else(self.variables.get(name, MISSING), self.given.get(name, MISSING))
 
 
 class EnclosingLoop(NamedTuple):
@@ -49,7 +49,7 @@ class Frame:
         self.template = template
         self.context = context
         self.parent = parent
-        self.scope = template.scope(node, parent.scope if parent else None, branch)
+        self.scope: Scope = template.scope(node, parent.scope if parent else None, branch)
         self.values: dict[str, Value] = {}
         for name, load in self.scope.loads:
             if load == "resolve":

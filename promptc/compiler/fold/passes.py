@@ -10,7 +10,6 @@ from promptc.compiler.fold.folding import Folding
 from promptc.compiler.fold.frames import Context
 from promptc.compiler.fold.outcomes import Outcomes
 from promptc.compiler.fold.state import OWNERSHIP, Watch
-from promptc.compiler.fold.values import FAILED, GLOBALS, Dynamic
 from promptc.compiler.header import Header
 from promptc.compiler.limits import exceeded
 from promptc.compiler.parse.template import Template
@@ -37,12 +36,6 @@ def fold_prompt(header: Header, files: SourceFiles) -> Folded:
     """Raises Refusal where folding cannot go on."""
     template = Template(header.file, header.body_offset, header.jinja)
     start = Span(header.file, header.body_offset)
-    given = {
-        **GLOBALS,
-        **header.constants,
-        **{found.name: Dynamic(["input", found.name]) for found in header.inputs},
-        **dict.fromkeys(header.broken_names, FAILED),
-    }
     budget = Budget(header.constants)
     deferred: set[Hashable] = {OWNERSHIP} if template.mutates else set()
     while True:
@@ -50,7 +43,7 @@ def fold_prompt(header: Header, files: SourceFiles) -> Folded:
         fold = Folding(header, files, _HANDLERS, budget, deferred)
         watching = NEW_WATCHER.set(partial(Watch, fold))
         try:
-            composition.render(fold, template, Context(given, frozenset(given)), start)
+            composition.render(fold, template, Context(fold.given, frozenset(fold.given)), start)
         except Refusal as refusal:
             if len(deferred) == known:
                 raise Refusal(*fold.diagnostics.values(), *refusal.diagnostics) from None

@@ -6,7 +6,7 @@ from jinja2 import nodes
 
 from promptc.compiler.fold.folding import Folding
 from promptc.compiler.fold.frames import Context, Frame
-from promptc.compiler.fold.values import Dynamic, Members, Routine, Value
+from promptc.compiler.fold.values import Dynamic, Members, Routine, Value, is_build_time_only
 from promptc.diagnostics.model import Span
 from promptc.program.faults import Fault, unsupported
 from promptc.program.undefined import MISSING
@@ -118,9 +118,9 @@ def call(
             enter(fold, {name: fold.keep(value, at) for name, value in given.items()})
         return
     # Macros cannot be passed at run time, so there is a function for each set of them.
-    fixed = {n: v for n, v in given.items() if v is MISSING or isinstance(v, Routine | Members)}
+    fixed = {n: v for n, v in given.items() if v is MISSING or is_build_time_only(v)}
     passed = [name for name in given if name not in fixed]
-    key = (closure, *fixed.items())
+    key = (closure, *fixed.items(), *passed)
     if not (function := fold.functions.get(key)):
         function = fold.functions[key] = fold.variable()
         parameters = {name: Dynamic(fold.variable()) for name in passed}

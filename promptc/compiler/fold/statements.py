@@ -121,7 +121,6 @@ def _do(fold: Folding, node: nodes.ExprStmt, frame: Frame) -> None:
 
 
 def _tag(fold: Folding, tag: Tag, operands: list[nodes.Expr], frame: Frame, span: Span) -> None:
-    fold.has_roles = fold.has_roles or tag.operation == "open"
     if fold.capture_depth or frame.silent:
         if tag.operation != "close":
             place = "text that is used as a value" if fold.capture_depth else "no block of a child"
@@ -129,6 +128,7 @@ def _tag(fold: Folding, tag: Tag, operands: list[nodes.Expr], frame: Frame, span
             repair = repair if fold.capture_depth else "move it into a `{% block %}`, or the parent"
             fold.report("message-structure", span, f"this tag stands in {place}", repair)
     elif tag.operation != "media":
+        fold.has_roles = fold.has_roles or tag.operation == "open"
         fold.emit(span, *filter(None, tag))
     elif (value := fold.evaluate(operands[0], frame)) is not FAILED:
         if (

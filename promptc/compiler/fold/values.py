@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 from promptc.diagnostics.model import Span
 from promptc.program.methods import uncallable
 from promptc.program.nodes import Body, Expression, Node
+from promptc.program.undefined import MISSING
 
 Value: TypeAlias = Any
 
@@ -39,7 +40,18 @@ class Merge:
         self.tests = tests
         self.arms = arms
         self.span = span
-        self.result: Dynamic | None = None
+        self.result: Value = None
+        self.may_be_unset: bool = any(
+            held is MISSING or (isinstance(held, Merge) and held.may_be_unset) for _, held in arms
+        )
+
+
+def or_else(value: Value, outer: Value) -> Value:
+    """A name that has not been set hides nothing."""
+    if isinstance(value, Merge) and value.may_be_unset and outer is not MISSING:
+        arms = [(body, or_else(held, outer)) for body, held in value.arms]
+        return Merge(value.tests, arms, value.span)
+    return outer if value is MISSING else value
 
 
 class Routine:
@@ -63,3 +75,16 @@ class Members:
 
     def __init__(self, find: Callable[[str], Value]) -> None:
         self.find = find
+
+
+class OneOf(Routine):
+    """Macros or imported files, of which a run-time `if` picked one."""
+
+    def __init__(self, tests: list[Node], options: list[Value]) -> None:
+        # Safe to compute again. There is one option more, for when none holds.
+        self.tests = tests
+        self.options = options
+
+
+def is_build_time_only(value: Value) -> bool:
+    return isinstance(value, Routine | Members)

@@ -13,7 +13,7 @@ from promptc.program.methods import MUTATORS
 
 # What a `break` would meet on its way out.
 _LOOP, _CAPTURE, _NOTHING = "loop", "capture", "nothing"
-_ENCLOSING = {
+_ENCLOSING: dict[type, str] = {
     nodes.FilterBlock: _CAPTURE,
     nodes.AssignBlock: _CAPTURE,
     nodes.Macro: _NOTHING,

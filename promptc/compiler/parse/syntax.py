@@ -1,5 +1,6 @@
 """Runs Jinja2's lexer and parser. Each node's `lineno` holds its offset in the file instead."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from itertools import islice
@@ -14,6 +15,7 @@ from promptc.compiler.settings import JinjaOptions
 from promptc.diagnostics.model import Refusal, SourceFile, Span, error
 from promptc.program.limits import MAX_DIGITS
 
+_WORD = re.compile(r"[\w.]+(\(\))?")
 _OPENERS = ("{{", "{%", "{#")
 _REPAIR = "correct the tag; to send {{, {% or {# as text, put it between {% raw %} and {% endraw %}"
 
@@ -34,9 +36,14 @@ def parse(file: SourceFile, start: int, options: JinjaOptions) -> nodes.Template
         parser.stream = TokenStream(environment.lexer.wrap(tokens), None, None)
         return nodes.Template(parser.subparse(), lineno=start)
     except TemplateSyntaxError as failure:
-        raise _syntax_error(Span(file, max(failure.lineno, start)), failure) from None
+        raise _syntax_error(word_at(file, max(failure.lineno, start)), failure) from None
     except RecursionError:
         raise too_deep(Span(file, parser.stream.current.lineno)) from None
+
+
+def word_at(file: SourceFile, offset: int) -> Span:
+    word = _WORD.match(file.text, offset, offset + 80)
+    return Span(file, offset, len(word[0]) if word else 1)
 
 
 def too_deep(span: Span) -> Refusal:

@@ -1,6 +1,5 @@
 """A parsed file. Every prompt that uses the file shares it, so it holds nothing of theirs."""
 
-import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,11 +8,10 @@ from jinja2.compiler import find_undeclared
 from jinja2.idtracking import Symbols
 
 from promptc.compiler.parse.survey import survey
-from promptc.compiler.parse.syntax import parse
+from promptc.compiler.parse.syntax import parse, word_at
 from promptc.compiler.settings import JinjaOptions
 from promptc.diagnostics.model import SourceFile, Span
 
-_WORD = re.compile(r"[\w.]+(\(\))?")
 # For each kind of node that has no first token of its own, the field that has.
 _STARTS_WITH: dict[type, Callable[..., nodes.Node | None]] = {
     **dict.fromkeys(
@@ -40,9 +38,9 @@ class Template:
         """Raises Refusal."""
         self.file = file
         self.root = parse(file, start, options)
-        self.blocks, self.mutates, self._specials = survey(self.root, self.span)
         self._scopes: dict[tuple[nodes.Node, str], Scope] = {}
         self._spans: dict[nodes.Node, Span] = {}
+        self.blocks, self.mutates, self._specials = survey(self.root, self.span)
 
     def span(self, node: nodes.Node) -> Span:
         """Of the node's first word."""
@@ -55,8 +53,7 @@ class Template:
 
     def own_span(self, node: nodes.Node) -> Span:
         """Of the token that made the node, such as a filter's name."""
-        word = _WORD.match(self.file.text, node.lineno, node.lineno + 80)
-        return Span(self.file, node.lineno, len(word[0]) if word else 1)
+        return word_at(self.file, node.lineno)
 
     def scope(self, node: nodes.Node, parent: Scope | None, branch: str = "body") -> Scope:
         """`branch` tells a loop's "body", "test" and "else" apart."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from promptc.compiler.residual import OUTPUT, bodies_of, has_output, tests_of, with_bodies
-from promptc.program.methods import KNOWN_METHODS
+from promptc.program.methods import KNOWN_METHODS, LIBRARY_MUTATORS
 from promptc.program.nodes import Body, Expression, Node, walk
 from promptc.program.operations import LAZY_FILTERS
 
@@ -30,7 +30,8 @@ class _Step(NamedTuple):
 class Flow:
     def __init__(self, body: Body, levels: Mapping[str, int]) -> None:
         """`levels` gives each input's place among the lifetimes."""
-        self.levels = levels
+        self.levels = dict(levels)
+        self._owned: set[int] = set()
         self._body = body
         self._stateful: set[int] = set()
         self._steps = list(self._flatten(body, None))
@@ -38,6 +39,14 @@ class Flow:
         # A later step can write what an earlier one reads, so one pass may not be enough.
         while self._propagate() and self._stateful:
             pass
+        # Changing an input fails or is the application's affair, but must come before it is read.
+        for step in self._steps:
+            for receiver in self._changed(step.statement):
+                if not self.touches_state(receiver):
+                    level = max(
+                        self.level(unconditional_part(s.statement)) for s in _outwards(step)
+                    )
+                    self.levels.update(dict.fromkeys(self.sources(receiver), level))
 
     def sources(self, tree: Expression) -> list[str]:
         """The inputs that decide its value, in order of first use."""
@@ -59,7 +68,7 @@ class Flow:
         return any(node[0] == "var" and node[1] in self._stateful for node in walk(tree))
 
     def pruned(self, keep_effects_from: int = 0) -> Body:
-        """Only what the output needs, and calls to the application from that statement on."""
+        """Only what the output needs, and changes to inputs from that statement on."""
         effective = {id(node) for node in walk(self._body[keep_effects_from:])}
         needed: set[int] = set()
         live: set[int] = set()
@@ -71,7 +80,7 @@ class Flow:
                 if id(statement) not in live and (
                     step.writes & needed
                     or _writes_output(statement)
-                    or (id(statement) in effective and _calls_application(statement))
+                    or (id(statement) in effective and any(self._changed(statement)))
                 ):
                     for kept in _outwards(step):
                         live.add(id(kept.statement))
@@ -92,6 +101,7 @@ class Flow:
                 is_function = statement[0] == "def"
                 if variables & self._stateful if is_function else self._holds_state(statement[2]):
                     self._stateful |= assigned
+                    self._owned |= assigned if statement[2][0] == "own" else frozenset()
             step = _Step(statement, variables, inputs, assigned | variables & self._stateful, under)
             yield step
             if statement[0] == "if":
@@ -116,6 +126,17 @@ class Flow:
             case [operation, *operands] if operation not in _PLAIN:
                 return operation in _STATEFUL or any(map(self._holds_state, operands))
         return False
+
+    def _changed(self, statement: Node) -> Iterator[Expression]:
+        """The values that it may change though the template did not make them."""
+        for node in walk(unconditional_part(statement)):
+            match node:
+                case ["method", _, ["var", number], *_] if number in self._owned:
+                    pass
+                case ["method", name, receiver, *_] if name in LIBRARY_MUTATORS:
+                    yield receiver
+                case ["do", ["method", name, receiver, *_]] if name not in KNOWN_METHODS:
+                    yield receiver
 
     def _propagate(self) -> bool:
         grew = False
@@ -143,11 +164,6 @@ def _outwards(step: _Step | None) -> Iterator[_Step]:
 
 def _writes_output(statement: Node) -> bool:
     return has_output(statement) if statement[0] == "for" else statement[0] in OUTPUT
-
-
-def _calls_application(statement: Node) -> bool:
-    found = walk(unconditional_part(statement))
-    return any(node[0] == "method" and node[1] not in KNOWN_METHODS for node in found)
 
 
 def _only(body: Body, live: set[int]) -> Body:
