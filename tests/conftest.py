@@ -6,9 +6,10 @@ from hypothesis import HealthCheck, settings
 
 from tests.projects import ScratchProject
 
-# No SDK may look beyond loopback for credentials or prices.
+# No SDK may look beyond loopback for credentials, prices or headers.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+os.environ["LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"] = "True"
 
 settings.register_profile(
     "seeded",

@@ -119,7 +119,7 @@ def copied(body: Body) -> Body:
 
 
 def silenced(body: Body) -> Body:
-    """The same work with nothing written. It changes bodies in place, as folding may add to them."""
+    """The same work with nothing written. Bodies change in place, as folding may add to them."""
     body[:] = [
         Statement(["do", statement[1]], span_of(statement))
         if statement[0] == "print"

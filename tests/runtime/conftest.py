@@ -1,14 +1,9 @@
-import os
-
 import pytest
 
 import promptc
 from tests.loopback import Loopback
 from tests.projects import ScratchProject
 from tests.runtime.sources import load_chat
-
-# LiteLLM would otherwise fetch its list of beta headers from GitHub.
-os.environ["LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"] = "True"
 
 
 @pytest.fixture(scope="session")

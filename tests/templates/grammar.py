@@ -124,7 +124,9 @@ STATEMENTS = [
     "{% set text1 | trim %}<scope>{% endset %}",
     "{% filter upper %}<scope>{% endfilter %}",
     "{% call(text1) twice(<text>) %}<scope>{% endcall %}",
-    *("{% set ns.n = <number> %}", "{% set ns.t = <text> %}", "{% do mine.append(<text>) %}"),
+    *("{% set ns.n = <number> %}", "{% set ns.t = <text> %}"),
+    # With no bound, a loop over `mine` would never end.
+    "{% do mine.append(<text>) if mine|length < 9 %}",
     *("{% set _ = notes.update({<text>: <number>}) %}", "{% include 'part' %}"),
     "{% include 'part' if <flag> else 'other' %}",
     "{% include 'child' %}",
@@ -156,8 +158,8 @@ PARTIALS = {
     "part": "<scope>",
     "lib": "{% set mark = '*' %}{% macro wrap(a) %}{{ mark }}{{ a }}{{ mark }}{% endmacro %}",
     "lib2": "{% set mark = '#' %}{% macro wrap(a) %}({{ a }}){% endmacro %}",
-    "tree": "{% with %}<scope>{% endwith %}{% if 0 < number0 < 4 %}{% set number0 = number0 - 1 %}{% include 'tree' %}"
-    "{% endif %}",
+    "tree": "{% with %}<scope>{% endwith %}{% if 0 < number0 < 4 %}"
+    "{% set number0 = number0 - 1 %}{% include 'tree' %}{% endif %}",
     "open": "<scope>{% macro show() %}{{ <text> }}{% endmacro %}",
     "parent": "[{% block a %}<scope>{% endblock %}{% for text0 in <texts> %}"
     "{% block b scoped %}{{ text0 }}{% endblock %}{% endfor %}]",

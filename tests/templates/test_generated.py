@@ -6,8 +6,9 @@ PROMPTC_EXAMPLES=20000 makes a long run of it.
 import copy
 import os
 from collections import Counter
+from random import Random
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from promptc import PromptcError
@@ -33,7 +34,8 @@ def check(random, outcomes):
         "trim_blocks": random.random() < 0.5,
     }
     between = random.choice(["", "{% history %}"])
-    body = f"{prelude}{{% system %}}.{first}.{{% endsystem %}}{between}{{% user %}}.{second}.{{% enduser %}}"
+    body = f"{prelude}{{% system %}}.{first}.{{% endsystem %}}{between}"
+    body += f"{{% user %}}.{second}.{{% enduser %}}"
     oracle = f"{prelude}.{first}.{SEPARATOR}.{second}."
     try:
         prompt = prompt_of(body, header, static, partials, **options)
@@ -78,10 +80,11 @@ def assert_prefixes_last(prompt, request, inputs, per, random, case):
 def test_a_template_renders_as_jinja2_does_or_is_refused(recwarn):
     outcomes = Counter()
 
-    @settings(max_examples=EXAMPLES)
-    @given(st.randoms(use_true_random=True))
-    def run(random):
-        check(random, outcomes)
+    # A smaller seed is no simpler, so shrinking would only take time.
+    @settings(max_examples=EXAMPLES, phases=[Phase.generate])
+    @given(st.integers(0, 2**32))
+    def run(seed):
+        check(Random(seed), outcomes)
 
     run()
     print(outcomes)

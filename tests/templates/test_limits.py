@@ -18,7 +18,7 @@ RUNAWAYS = {
     "repeat": "{{ 'x' * 10**10 }}",
     "list": "{{ [0] * 10**10 }}",
     "range": "{% for i in range(10**12) %}{% endfor %}",
-    "nested ranges": "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
+    "nested ranges": "{% for a in range(99999) %}" * 2 + "{% endfor %}" * 2,
     "nested ranges with an input": "{% for a in range(99999) %}{% for b in range(99999) %}{{ q }}"
     "{% endfor %}{% endfor %}",
     "ranges by choice": "{% for a in range(n) %}{% for b in range(n) %}.{% endfor %}{% endfor %}\n",

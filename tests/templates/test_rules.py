@@ -134,7 +134,8 @@ def test_stranded_text_names_the_input_the_tokens_and_the_place_to_move_it():
     ],
 )
 def test_volatile_before_history(system, severity):
-    body = f"{{% system %}}{system}{{% endsystem %}}{{% history %}}{{% user %}}{{{{ q }}}}{{% enduser %}}"
+    turn = "{% history %}{% user %}{{ q }}{% enduser %}"
+    body = f"{{% system %}}{system}{{% endsystem %}}{turn}"
     expected = [("volatile-before-history", severity)] * bool(severity)
     assert [(d.rule, d.severity) for d in findings(body)] == expected
 

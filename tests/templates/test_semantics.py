@@ -83,7 +83,7 @@ FILTERS = {
     "n": "abs filesizeformat filesizeformat(true) float int round(1) round(1,'ceil') string",
     "xs": "batch(3,'-')|list join('/') max min reject('eq','b')|list select('upper')|list sort"
     " slice(3)|list sort(true,true) unique|list map('upper')|list reverse|list tojson(2)",
-    "rows": "groupby('k') groupby('x',default='-')|length map(attribute='x',default=0)|list"
+    "rows": "groupby('k') groupby('y',default='-')|length map(attribute='x',default=0)|list"
     " max(attribute='n') rejectattr('x','defined')|list selectattr('k','in',['b'])|list"
     " sort(attribute='k,n') sum('n') join(',','k') unique(attribute='k')|list",
     "d": "dictsort dictsort(reverse=true) items|list urlencode xmlattr",
@@ -91,28 +91,9 @@ FILTERS = {
     "'%s=%05.1f'": "format(xs,n)",
 }
 EXPRESSIONS = [f"{value}|{name}" for value, names in FILTERS.items() for name in names.split()]
-EXPRESSIONS += [
-    f"[s, n, i, xs, d, none, true]|select('{name}')|list"
-    for name in [
-        "boolean",
-        "callable",
-        "defined",
-        "escaped",
-        "false",
-        "float",
-        "integer",
-        "iterable",
-        "lower",
-        "mapping",
-        "none",
-        "number",
-        "sequence",
-        "string",
-        "true",
-        "undefined",
-        "upper",
-    ]
-]
+TESTS = "boolean callable defined escaped false float integer iterable lower mapping none number"
+TESTS += " sequence string true undefined upper"
+EXPRESSIONS += [f"[s, n, i, xs, d, none, true]|select('{name}')|list" for name in TESTS.split()]
 EXPRESSIONS += [
     *("i is odd, i is even, i is divisibleby 7, i is in [7], i is ge 7, i is lessthan 7",),
     *("'trim' is filter, 'odd' is test, 'nothing' is filter, i is sameas true, d.no is none",),

@@ -46,7 +46,9 @@ class Flow:
                     level = max(
                         self.level(unconditional_part(s.statement)) for s in _outwards(step)
                     )
-                    self.levels.update(dict.fromkeys(self.sources(receiver), level))
+                    # A loop's own variables are not followed, so any input in it may be the one.
+                    names = self.sources(receiver) or self.sources(step.statement)
+                    self.levels.update(dict.fromkeys(names, level))
 
     def sources(self, tree: Expression) -> list[str]:
         """The inputs that decide its value, in order of first use."""
