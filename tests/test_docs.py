@@ -4,6 +4,7 @@ A fence marked `file=PATH` is written to that path. In `sh`, each `promptc` line
 exit with 0 or as its `# exit N` says. The `python` fences of a page share one namespace.
 """
 
+import os
 import re
 import shlex
 import shutil
@@ -14,6 +15,8 @@ from types import ModuleType
 import pytest
 from markdown_it import MarkdownIt
 
+from promptc.program.filters import FILTER_GUARDS, TEST_GUARDS
+from promptc.program.operations import OWN_FUNCTIONS, Operations
 from tests.loopback import Loopback
 from tests.projects import REPOSITORY, ScratchProject
 
@@ -27,7 +30,11 @@ def tokens_of(page):
 def run_commands(project, script):
     for line in script.replace("\\\n", " ").splitlines():
         for command in line.split(" && "):
-            if command.startswith("promptc "):
+            if command.startswith("cd "):
+                project.root /= command.removeprefix("cd ")
+                project.root.mkdir(exist_ok=True)
+                os.chdir(project.root)
+            elif command.startswith("promptc "):
                 words = shlex.split(command, comments=True)[1:]
                 target = words[-1] if words[-2:-1] == [">"] else None
                 result = project.run(*(words[:-2] if target else words))
@@ -86,3 +93,16 @@ def test_each_link_leads_somewhere(page):
 def test_the_readme_lists_each_page():
     listed = {Path(link).name for link in links_of(PAGES[0])}
     assert {page.name for page in PAGES[1:]} <= listed
+
+
+@pytest.mark.parametrize(("kind", "guards"), [("filter", FILTER_GUARDS), ("test", TEST_GUARDS)])
+def test_the_manual_lists_exactly_the_filters_and_tests_that_work(kind, guards):
+    page = (REPOSITORY / "docs/language.md").read_text("utf-8")
+    listed = re.search(rf"\| {kind.title()}s \| `(.*)`", page)[1].split()
+    assert set(listed) == {*guards, *(name for of, name in OWN_FUNCTIONS if of == kind)}
+
+
+def test_the_format_names_each_operation():
+    page = (REPOSITORY / "docs/artifacts.md").read_text("utf-8")
+    operations = Operations("strict", {}).functions
+    assert [name for name in operations if f'["{name}"' not in page and f"`{name}`" not in page] == []
