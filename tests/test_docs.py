@@ -105,4 +105,6 @@ def test_the_manual_lists_exactly_the_filters_and_tests_that_work(kind, guards):
 def test_the_format_names_each_operation():
     page = (REPOSITORY / "docs/artifacts.md").read_text("utf-8")
     operations = Operations("strict", {}).functions
-    assert [name for name in operations if f'["{name}"' not in page and f"`{name}`" not in page] == []
+    assert [
+        name for name in operations if f'["{name}"' not in page and f"`{name}`" not in page
+    ] == []

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from enum import Enum
+from itertools import product
 
 import jinja2
 import pytest
@@ -237,3 +238,26 @@ def test_a_file_can_include_itself_over_a_tree():
     partials = {"t": "{{ node.n }}({% for node in node.c %}{% include 't' %}{% endfor %})"}
     tree = {"n": 1, "c": [{"n": 2, "c": [{"n": 3, "c": []}]}, {"n": 4, "c": []}]}
     assert render("{% include 't' %}", partials=partials, node=tree) == "1(2(3())4())"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "{% if a %}{% set x = 1 %}{% endif %}{% include 'x' %}",
+        "{% if a %}{% if b %}{% set x = 1 %}{% endif %}{% endif %}"
+        "{% for n in [1, 2] %}{% if b %}{% set x = n %}{% endif %}{% include 'x' %}{% endfor %}",
+        "{% set x, g = 0, [1, 2]|select %}{% if a %}{{ g|first }}{% endif %}"
+        "{% if g|first == 2 %}{% include 'x' if b else 'y' %}{% endif %}",
+    ],
+)
+def test_a_partial_sees_what_an_input_decided_before_it(body):
+    partials = {"x": "{{ x|default('unset') }}", "y": "y"}
+    prompt = prompt_of(body, declaring("ab", '"boolean"'), partials=partials)
+    for a, b in product([False, True], repeat=2):
+        assert prompt.render(a=a, b=b).text == jinja(body, {"a": a, "b": b}, partials)
+
+
+def test_an_import_that_no_input_reaches_is_refused():
+    body = "{% if a and not a %}{% import ('x' if a else 'y') as m %}{% endif %}{{ m is defined }}"
+    with pytest.raises(Refused, match="reach this import"):
+        prompt_of(body, declaring("a", '"boolean"'), partials={"x": "", "y": ""})

@@ -120,6 +120,9 @@ def _import(fold: Folding, node: nodes.Import | nodes.FromImport, frame: Frame) 
 
     if not _for_each_file(fold, fold.evaluate(node.template, frame), span, frame, bind):
         bind(None)
+        if not fold.diagnostics:
+            message = "no values of the inputs reach this import"
+            fold.report("unsupported", span, message, "move it to the top of its file")
 
 
 def _module(

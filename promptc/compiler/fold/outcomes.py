@@ -7,8 +7,10 @@ from typing import Any
 
 from promptc.artifact.model import Input
 from promptc.compiler.limits import MAX_COMBINATIONS
+from promptc.program.faults import Fault
 from promptc.program.nodes import Expression, branches, walk
 from promptc.program.operations import NAMED_CALLS, Operations
+from promptc.program.printing import check_printable
 from promptc.program.undefined import Undefined
 
 _STATEFUL = ("own", "namespace", "cycler", "joiner", "assign")
@@ -87,7 +89,8 @@ class _Case:
                 return [Undefined(f"`{name}`") if chosen is None else chosen]
             case ["var", number] if number in self._outcomes._definitions:
                 if number not in self._variables:
-                    self._variables[number] = self.values(self._outcomes._definitions[number])
+                    values = self.values(self._outcomes._definitions[number])
+                    self._variables[number] = _unchanging(values)
                 return self._variables[number]
             case ["choose", *_]:
                 return list(self._chosen_values(node))
@@ -123,3 +126,12 @@ class _Case:
         if prod(map(len, choices)) > MAX_COMBINATIONS:
             raise Unknown
         return [function(*arguments) for arguments in product(*choices)]
+
+
+def _unchanging(values: list[Any]) -> list[Any]:
+    """Raises Unknown for a generator, of which other code may have read a part."""
+    try:
+        check_printable(values)
+    except Fault:
+        raise Unknown from None
+    return values

@@ -49,7 +49,10 @@ class Merge:
 def or_else(value: Value, outer: Value) -> Value:
     """A name that has not been set hides nothing."""
     if isinstance(value, Merge) and value.may_be_unset and outer is not MISSING:
-        arms = [(body, or_else(held, outer)) for body, held in value.arms]
+        # What the same `if` decides has no value yet inside it, so each arm takes its own.
+        is_twin = isinstance(outer, Merge) and outer.tests is value.tests
+        outers = [held for _, held in outer.arms] if is_twin else [outer] * len(value.arms)
+        arms = [(body, or_else(v, o)) for (body, v), o in zip(value.arms, outers, strict=True)]
         return Merge(value.tests, arms, value.span)
     return outer if value is MISSING else value
 
