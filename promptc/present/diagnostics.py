@@ -33,6 +33,12 @@ def diagnostic_lines(diagnostics: Iterable[Diagnostic]) -> Iterator[Line]:
         yield []
 
 
+def further_reading(diagnostics: Sequence[Diagnostic]) -> Line:
+    """Names the rule of the first error, as an example that can be pasted."""
+    rule = min(diagnostics, key=lambda diagnostic: diagnostic.severity).rule
+    return [Styled(f"`promptc rule {rule}` explains that rule, with an example.", "quiet")]
+
+
 def _excerpt(diagnostic: Diagnostic) -> Iterator[Line]:
     number, start = str(diagnostic.line), diagnostic.underline_start
     ahead = diagnostic.excerpt[:start]
