@@ -44,7 +44,8 @@ def explain(ctx: click.Context, ref: str, page: str | None, as_json: bool) -> No
     if ref in RULES and not page and not _is_prompt(ref):
         from promptc.cli.rule import rule
 
-        return ctx.invoke(rule, name=ref, as_json=as_json)
+        ctx.invoke(rule, name=ref, as_json=as_json)
+        return None
     project = current_project()
     compiled = compile_one(project, ref)
     others = compile_all(project, strict=False).artifacts.values()

@@ -114,11 +114,35 @@ def stale_lines(folder: str, files: Mapping[str, Sequence[str]]) -> list[Line]:
 def stale_annotations(folder: str, files: Mapping[str, Sequence[str]]) -> Iterator[str]:
     for state, names in files.items():
         for name in names:
-            message = f"{folder}/{name} is {state}; run `promptc build` and commit the result"
-            yield markup.annotation("error", message, file=f"{folder}/{name}", title="promptc")
+            yield stale_annotation(f"{folder}/{name}", state)
 
 
-def check_line(folder: str, files: Mapping[str, Sequence[str]]) -> Line:
+def stale_annotation(file: str, state: str) -> str:
+    message = f"{file} is {state}; run `promptc build` and commit the result"
+    return markup.annotation("error", message, file=file, title="promptc")
+
+
+def typed_lines(file: str, state: str, added_to_config: bool = False) -> Iterator[Line]:
+    """What `promptc types` did."""
+    if state == "written":
+        yield [Styled("Wrote", "good"), f" {file}; `promptc build` keeps it up to date."]
+    else:
+        yield [f"{file} is ", Styled("up to date", "good"), "."]
+    if added_to_config:
+        yield [f'Added types = "{file}" to promptc.toml.']
+    yield ["Import load from it, in place of promptc.load."]
+
+
+def typed_change(file: str, state: str) -> list[Line]:
+    """What a build did to the typed module, or found wrong with it."""
+    if state == "unchanged":
+        return []
+    return [[f"Updated {file}."] if state == "written" else [Styled(state, "error"), f"  {file}"]]
+
+
+def check_line(folder: str, files: Mapping[str, Sequence[str]], stale_module: str = "") -> Line:
     if any(files.values()):
         return [f"{folder}/ does not match the sources; run `promptc build`."]
+    if stale_module:
+        return [f"{stale_module} does not match the sources; run `promptc build`."]
     return [f"{folder}/ is ", Styled("up to date", "good"), "."]

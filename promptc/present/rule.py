@@ -45,10 +45,10 @@ def index_lines(rules: Collection[Explained]) -> Iterator[Line]:
 def rule_lines(rule: Explained) -> Iterator[Line]:
     yield [Styled(rule.name, "strong"), f" ({rule.severity})"]
     for paragraph in (_headline(rule), rule.explanation, _waiver(rule)):
-        yield from ([line] for line in _wrapped(paragraph, _TERMINAL_COLUMNS))
         yield []
+        yield from ([line] for line in _wrapped(paragraph, _TERMINAL_COLUMNS))
     for title, style, files in (("Wrong", "error", rule.wrong), ("Right", "good", _repair(rule))):
-        yield from [[]] if title == "Right" else ()
+        yield []
         yield [Styled(title, style)]
         for path, text in files.items():
             yield ["  ", Styled(path, "quiet")]

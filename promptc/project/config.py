@@ -28,6 +28,12 @@ _RATES = ("input", "read", *(f"write_{ttl}" for ttl in TTL_SECONDS))
 CONFIG_SCHEMA = table_of(
     source={**_FOLDER, "description": "The folder of prompts, partials, data and tools."},
     out={**_FOLDER, "description": "The folder that artifacts are written to."},
+    types={
+        "type": "string",
+        "pattern": r"^[^\\\x00]+\.py$",
+        "title": "a path with forward slashes that ends in .py",
+        "description": "The typed module that builds keep up to date; `promptc types` sets it.",
+    },
     **SHARED_SCHEMAS,
     labels={
         **mapping_of(mapping_of(_TAG, _TAG)),
@@ -59,6 +65,8 @@ class Project:
     labels: Mapping[str, Mapping[str, str]]
     # Its diagnostics are the warnings about promptc.toml.
     config: Document
+    # The typed module, from the root, if promptc.toml names one.
+    types: str | None = None
 
     @property
     def source_dir(self) -> Path:
@@ -85,12 +93,12 @@ def find_root(start: Path) -> Path:
 def find_project(start: Path) -> Project:
     """Raises ProjectError, or Refusal for a faulty promptc.toml."""
     root = find_root(start)
-    _require_inside(root, root / CONFIG_FILE)
+    require_inside(root, root / CONFIG_FILE)
     with (root / CONFIG_FILE).open("rb") as file:
         project = read_project(root, file.read(MAX_FILE_BYTES + 1))
-    _require_inside(root, project.source_dir)
+    require_inside(root, project.source_dir)
     if project.out_dir.is_relative_to(root):
-        _require_inside(root, project.out_dir)
+        require_inside(root, project.out_dir)
     return project
 
 
@@ -108,6 +116,7 @@ def read_project(root: Path, data: bytes) -> Project:
         settings=override(defaults, config, values),
         labels=values.get("labels", {}),
         config=config,
+        types=posixpath.normpath(values["types"]) if "types" in values else None,
     )
     _check_folders(project)
     if has_errors(config.diagnostics):
@@ -134,7 +143,7 @@ def _check_folders(project: Project) -> None:
             fault((key,), f"{STATE_FOLDER}/ is promptc's disposable cache", "choose another name")
 
 
-def _require_inside(root: Path, path: Path) -> None:
+def require_inside(root: Path, path: Path) -> None:
     if not Path(os.path.realpath(path)).is_relative_to(root):
         raise ProjectError(
             f"{path.relative_to(root).as_posix()} is a symbolic link out of the project, "

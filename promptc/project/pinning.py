@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 
 from promptc.compiler.header import Header, read_header
@@ -11,6 +10,7 @@ from promptc.diagnostics.model import Refusal, has_errors
 from promptc.project.build import find_source
 from promptc.project.config import Project
 from promptc.project.folders import source_store
+from promptc.project.replacing import replace_text
 from promptc.project.workers import Worker
 
 _BOM = "\ufeff"
@@ -35,7 +35,9 @@ def pin(project: Project, ref: str) -> str:
     assert entry
     digest = entry.digest
     if digest != header.pin:
-        _replace(Path(os.fsdecode(store.paths[source.file])), f'{ahead}pin = "{digest}"{behind}')
+        replace_text(
+            Path(os.fsdecode(store.paths[source.file])), f'{ahead}pin = "{digest}"{behind}'
+        )
     return digest
 
 
@@ -51,17 +53,3 @@ def _around_pin(saved: str, header: Header) -> tuple[str, str]:
     start = line_ends[key.line - 2].end() + key.column - 1
     value = header.pin is not None and _VALUE.match(saved, start + key.length)
     return saved[:start], saved[value.end() :] if value else newline + saved[start:]
-
-
-def _replace(path: Path, text: str) -> None:
-    # A crash or a full disk must not cost the author a source.
-    draft = path.with_name(f".promptc-pin-{os.getpid()}")
-    try:
-        with draft.open("xb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
