@@ -1,0 +1,1 @@
+"""Reads usage logs with DuckDB, and says what the cache really did."""
