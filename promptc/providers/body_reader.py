@@ -5,16 +5,17 @@ The APIs differ more in names than in shape, and gateways mix them, so one walk 
 
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from promptc.errors import PromptcError
 from promptc.providers.cache_view import Block, CacheView, Setting
 from promptc.providers.models import CacheRules, cache_settings, rules_for
+from promptc.providers.table import FAMILIES
 from promptc.providers.tools import tool_level
 
 _MARKERS = ("cache_control", "prompt_cache_breakpoint")
-_SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction")
-_TURNS = ("messages", "input", "contents")
+SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction")
+TURN_KEYS = ("messages", "input", "contents")
 _STORED = ("cached_content", "cachedContent", "previous_response_id", "conversation")
 _DECLARATIONS = ("function_declarations", "functionDeclarations")
 _ROLES = {"developer": "system", "model": "assistant", "function": "tool"}
@@ -35,6 +36,22 @@ _KINDS = {
     for name in names.split()
 }
 
+# Every key of a body that reading it depends on, but for its system text and turns.
+FRAME_KEYS = tuple(
+    dict.fromkeys(
+        (
+            *("model", "modelId", "tools", "cache_control", "prompt_cache_options", *_STORED),
+            *("config", "extra_body", "toolConfig", "additionalModelRequestFields"),
+            *(
+                path.split(".")[0]
+                for it in FAMILIES.values()
+                for path in it.get("invalidation", ())
+            ),
+        )
+    )
+)
+
+_AHEAD = Block("", "", "", "", "")
 _rules_for = lru_cache(maxsize=256)(rules_for)
 
 
@@ -45,9 +62,9 @@ class BodyError(PromptcError):
 def read_body(body: Any, rules: CacheRules | None = None) -> CacheView:
     """The rules are those of the model that the body names, unless given. Raises BodyError."""
     fields = dict(_fields(_object(body, "the body"), ""))
-    turns = next((fields[key] for key in _TURNS if key in fields), None)
-    if turns is None and not any(key in fields for key in _SYSTEM):
-        raise BodyError(f"the body has none of {', '.join(_TURNS)}")
+    turns = next((fields[key] for key in TURN_KEYS if key in fields), None)
+    if turns is None and not any(key in fields for key in SYSTEM_KEYS):
+        raise BodyError(f"the body has none of {', '.join(TURN_KEYS)}")
 
     def value(*keys: str) -> Any:
         return next((fields[key][1] for key in keys if key in fields), None)
@@ -63,7 +80,7 @@ def read_body(body: Any, rules: CacheRules | None = None) -> CacheView:
         reader.settings.append(Setting(path, rules.invalidation[path], setting))
     if "tools" in fields:
         reader.tools(*fields["tools"])
-    for key in _SYSTEM:
+    for key in SYSTEM_KEYS:
         if key in fields:
             reader.system(*fields[key])
     if turns:
@@ -75,7 +92,31 @@ def read_body(body: Any, rules: CacheRules | None = None) -> CacheView:
     elif rules.family == "gpt" and rules.marker_limit and options.get("mode") != "explicit":
         automatic = reader.default_ttl
     stored = value(*_STORED)
-    return CacheView(rules, reader.blocks, reader.settings, automatic, stored and str(stored))
+    stored = str(stored) if stored else None
+    return CacheView(rules, reader.blocks, reader.settings, automatic, stored, reader.default_ttl)
+
+
+class Section(NamedTuple):
+    blocks: list[Block]
+    settings: list[Setting]
+    # The TTL of a marker that stands first, and so belongs to the block ahead of the section.
+    marks_previous: str | None
+
+
+def read_section(frame: CacheView, key: str, index: int | None, value: Any, level: str) -> Section:
+    """Reads `body[key]`, or one turn of it, so that what requests share can be read only once.
+
+    `frame` is the view of the body's FRAME_KEYS, and `level` that of the block ahead.
+    """
+    reader = _Reader(frame.rules, frame.default_ttl, level)
+    reader.blocks.append(_AHEAD)
+    if key in SYSTEM_KEYS:
+        reader.system(key, value)
+    elif index is None:
+        reader.turns(key, value)
+    else:
+        reader.turn(f"{key}[{index}]", value)
+    return Section(reader.blocks[1:], reader.settings, reader.blocks[0].marker)
 
 
 def _fields(body: Mapping[str, Any], at: str) -> Iterator[tuple[str, tuple[str, Any]]]:
@@ -88,12 +129,12 @@ def _fields(body: Mapping[str, Any], at: str) -> Iterator[tuple[str, tuple[str, 
 
 
 class _Reader:
-    def __init__(self, rules: CacheRules, default_ttl: str) -> None:
+    def __init__(self, rules: CacheRules, default_ttl: str, level: str = "tools") -> None:
         self.rules = rules
         self.default_ttl = default_ttl
         self.blocks: list[Block] = []
         self.settings: list[Setting] = []
-        self._level = "tools"
+        self._level = level
         self._opens = False
 
     def ttl(self, marker: Any) -> str:
@@ -121,18 +162,21 @@ class _Reader:
 
     def turns(self, path: str, turns: Any) -> None:
         for at, turn in _items(path, turns):
-            fields = turn if isinstance(turn, dict) else {}
-            key = next((key for key in ("content", "parts") if key in fields), None)
-            is_message = "role" in fields or (key and fields.get("type") in (None, "message"))
-            # What Responses lists beside its messages is the model's, unless it answers a call.
-            role = str(fields.get("role") or ("assistant" if "type" in fields else "user"))
-            role = _ROLES.get(role, role)
-            opening = role == "system" and self._level != "messages"
-            self._level, self._opens = "system" if opening else "messages", True
-            if is_message:
-                self._message(at, role, fields, key or "content")
-            else:
-                self._part(at, role, turn)
+            self.turn(at, turn)
+
+    def turn(self, at: str, turn: Any) -> None:
+        fields = turn if isinstance(turn, dict) else {}
+        key = next((key for key in ("content", "parts") if key in fields), None)
+        is_message = "role" in fields or (key and fields.get("type") in (None, "message"))
+        # What Responses lists beside its messages is the model's, unless it answers a call.
+        role = str(fields.get("role") or ("assistant" if "type" in fields else "user"))
+        role = _ROLES.get(role, role)
+        opening = role == "system" and self._level != "messages"
+        self._level, self._opens = "system" if opening else "messages", True
+        if is_message:
+            self._message(at, role, fields, key or "content")
+        else:
+            self._part(at, role, turn)
 
     def _message(self, path: str, role: str, message: Mapping[str, Any], key: str) -> None:
         if role == "tool" and key == "content":

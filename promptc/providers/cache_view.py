@@ -1,7 +1,7 @@
 """A request as its provider's cache sees it: blocks in order, markers and settings."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from json import JSONEncoder
@@ -80,6 +80,8 @@ class CacheView(NamedTuple):
     automatic: str | None = None
     # The name of what the provider holds, and puts ahead of the blocks: a cache or a response.
     stored: str | None = None
+    # The TTL of a marker that names none.
+    default_ttl: str = "5m"
 
     def heads(self) -> Iterator[tuple[object, ...]]:
         """For each block, all but its text that must match too: role, start, and settings."""
@@ -92,12 +94,20 @@ class CacheView(NamedTuple):
                 settings = [(it.path, it.text) for it in self.settings if it.level in ahead]
             yield (block.role, block.opens, *settings)
 
-    def breakpoints(self) -> dict[int, str]:
-        """The blocks at which an entry is written, in order, each with its TTL."""
+    def breakpoints(self, marked: Sequence[int] | None = None) -> dict[int, str]:
+        """The blocks at which an entry is written, in order, each with its TTL.
+
+        A caller that knows which blocks are `marked` spares the search for them.
+        """
         if not self.rules.marker_limit:
             return {}
         # OpenAI takes any number of markers, and writes the last ones.
-        return dict(self._markers()[-self.rules.marker_limit :])
+        return dict(self._markers(marked)[-self.rules.marker_limit :])
+
+    def surely_searches(self, index: int, breakpoints: Iterable[int]) -> bool:
+        """True only for a block in `searched`. It settles the usual case without the whole set."""
+        reach = 1 if self.rules.family == "gpt" else self.rules.look_back
+        return any(0 <= marker - index < reach for marker in breakpoints)
 
     def searched(self) -> set[int]:
         """The blocks at which the provider looks for an earlier request's entry."""
@@ -119,12 +129,13 @@ class CacheView(NamedTuple):
                 found.add(index)
         return found
 
-    def rejection(self) -> str | None:
+    def rejection(self, marked: Sequence[int] | None = None) -> str | None:
         """Why the provider would answer 400 to these markers, if it would."""
         if not self.rules.marker_limit or self.rules.family == "gpt":
             return None
-        markers = self._markers()
-        count = sum(bool(block.marker) for block in self.blocks) + bool(self.automatic)
+        marked = self._marked() if marked is None else marked
+        markers = self._markers(marked)
+        count = len(marked) + bool(self.automatic)
         if count > self.rules.marker_limit:
             return f"{count} markers, where {self.rules.marker_limit} is the limit"
         for index, ttl in markers:
@@ -137,8 +148,12 @@ class CacheView(NamedTuple):
                 return f"a {later} marker at {self.blocks[index].path}, after a {earlier} one"
         return None
 
-    def _markers(self) -> list[tuple[int, str]]:
-        markers = {index: block.marker for index, block in enumerate(self.blocks) if block.marker}
+    def _marked(self) -> list[int]:
+        return [index for index, block in enumerate(self.blocks) if block.marker]
+
+    def _markers(self, marked: Sequence[int] | None = None) -> list[tuple[int, str]]:
+        marked = self._marked() if marked is None else marked
+        markers = {index: self.blocks[index].marker or "" for index in marked}
         if self.automatic:
             for index in reversed(range(len(self.blocks))):
                 if self.blocks[index].markable:

@@ -1,0 +1,1 @@
+"""Explains the cache misses in any application's log of requests."""
