@@ -1,0 +1,1 @@
+"""Adoption: reviews and converts existing templates, and writes typed wrappers."""
