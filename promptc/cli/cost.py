@@ -11,8 +11,11 @@ from promptc.analysis.shape import plain_shape, shape_of
 from promptc.artifact.model import OFF
 from promptc.cli import streams
 from promptc.cli.sources import current_project
+from promptc.cli.usage_option import logged_traffic, usage_option
 from promptc.compiler.settings import Settings
+from promptc.errors import PromptcError
 from promptc.present.cost import cost_json, cost_lines
+from promptc.present.words import some
 from promptc.project.build import compile_one
 from promptc.project.config import ProjectError
 from promptc.providers.models import rules_for
@@ -35,6 +38,7 @@ class _Number(click.FloatRange):
 @click.option("--tenants", type=click.IntRange(1, 10**12), help="Each has its own prefix.")
 @click.option("--hit-rate", type=_Number(0, 1), help="A measured one, in place of the forecast.")
 @click.option("--ttl", type=click.Choice([*TTL_SECONDS, OFF]), help="For every marker.")
+@usage_option
 @streams.format_option()
 def cost(
     ref: str | None,
@@ -42,6 +46,7 @@ def cost(
     prefix_tokens: int | None,
     hit_rate: float | None,
     ttl: str | None,
+    usage: tuple[str, ...],
     as_json: bool,
     **declared: Any,
 ) -> None:
@@ -50,16 +55,27 @@ def cost(
     \b
     Examples:
       promptc cost support
+      promptc cost support --usage usage.jsonl
       promptc cost support --model openai/gpt-6.2-sol --requests-per-day 500
       promptc cost --model anthropic/claude-sonnet-5-6 --prefix-tokens 12000 \\
         --requests-per-day 40000
     """
     declared = {key: value for key, value in declared.items() if value is not None}
+    source = []
     if ref:
         project = current_project()
         settings, compiled = project.settings, compile_one(project, ref)
         assert compiled.header and compiled.artifact and compiled.entry
-        traffic = compiled.header.traffic._replace(**declared)
+        traffic = compiled.header.traffic
+        if usage:
+            with logged_traffic(usage, settings) as logged:
+                if (name := compiled.artifact.name) not in logged.prompts:
+                    found = some(sorted(logged.prompts)) or "warm-ups"
+                    raise PromptcError(f"the log has no request for {name}, only for {found}")
+                versions = [compiled.artifact.version] if "@" in ref else []
+                traffic = logged.of(compiled.artifact, compiled.entry, traffic, versions)
+                source = [logged.source()]
+        traffic = traffic._replace(**declared)
         rules = rules_for(model or compiled.artifact.model, settings.model_rules)
         shape = shape_of(compiled.artifact, compiled.entry, traffic, rules)
         if prefix_tokens and not shape.prefix_tokens:
@@ -67,7 +83,12 @@ def cost(
         shape = shape.with_prefix(prefix_tokens) if prefix_tokens else shape
     elif prefix_tokens:
         settings = _settings()
-        traffic = settings.traffic._replace(**declared)
+        traffic = settings.traffic
+        if usage:
+            with logged_traffic(usage, settings) as logged:
+                traffic = traffic._replace(requests_per_day=logged.requests_per_day())
+                source = [logged.source()]
+        traffic = traffic._replace(**declared)
         rules = rules_for(model or settings.model, settings.model_rules)
         lifetime = "tenant" if "tenants" in declared else "build"
         shape = plain_shape(rules, prefix_tokens, lifetime, declared.get("request_tokens", 0))
@@ -76,10 +97,11 @@ def cost(
     if not rules.model:
         raise click.UsageError("Give --model, or set model in promptc.toml.")
     if not declares_volume(traffic):
-        raise click.UsageError("Give --requests-per-day, or set it under [traffic].")
+        raise click.UsageError("Give --requests-per-day or --usage, or set it under [traffic].")
     if ttl:
         shape = shape.with_cache(dict.fromkeys(shape.cache(), ttl))
     result = bill(shape, traffic, settings.prices, hit_rate)
+    result = result._replace(assumptions=[*result.assumptions, *source])
     if as_json:
         streams.show_json(cost_json(result))
     else:

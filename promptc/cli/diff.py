@@ -8,6 +8,7 @@ from promptc.analysis.diff.gate import CHECKS, Gate, failures
 from promptc.analysis.diff.model import Comparison
 from promptc.cli import streams
 from promptc.cli.sources import compile_all, current_project, repository_prefix
+from promptc.cli.usage_option import logged_traffic, usage_option
 from promptc.errors import PromptcError
 from promptc.present.diff import Report, diff_lines
 from promptc.present.diff_formats import diff_annotations, diff_json, diff_markdown
@@ -41,6 +42,7 @@ def _usd(given: str) -> float:
 @click.option("--max-usd", type=_usd, metavar="USD", help="Exit 1 above this one-off cost.")
 @click.option("--max-usd-per-day", type=_usd, metavar="USD", help="The same, for the daily rise.")
 @click.option("--all", "whole", is_flag=True, help="Show every prompt, edit and line.")
+@usage_option
 @streams.format_option("prompts", review=True)
 @click.pass_context
 def diff(
@@ -51,6 +53,7 @@ def diff(
     max_usd: float | None,
     max_usd_per_day: float | None,
     whole: bool,
+    usage: tuple[str, ...],
     form: str,
 ) -> None:
     """Say which caches a change burns, why, and at what cost.
@@ -61,6 +64,7 @@ def diff(
     \b
     Examples:
       promptc diff
+      promptc diff --usage usage.jsonl
       promptc diff --against origin/main --merge-base --format markdown
       promptc diff --against HEAD --fail-on recurring,interface --max-usd-per-day 20
     """
@@ -74,7 +78,10 @@ def diff(
     gate = Gate(fail_on, max_usd, max_usd_per_day)
     if old is None and gate.is_set:
         raise PromptcError(f"a gate needs something to compare with. {basis}")
-    comparison = compare_with(project, old, built)
+    if usage:
+        comparison = _compare_at_logged_traffic(project, old, built, usage)
+    else:
+        comparison = compare_with(project, old, built)
     failed = failures(gate, comparison) if gate.is_set else None
     report = Report(comparison, basis, failed, compared=old is not None)
     if form == "json":
@@ -97,6 +104,19 @@ def compare_with(project: Project, old: Snapshot | None, new: Build) -> Comparis
 
     with streams.progress("Comparing") as advance, remembered_prices(project):
         return compare(project, old, new, advance)
+
+
+def _compare_at_logged_traffic(
+    project: Project, old: Snapshot | None, new: Build, usage: tuple[str, ...]
+) -> Comparison:
+    from promptc.analysis.usage.measured_build import MeasuredBuild
+
+    with logged_traffic(usage, project.settings) as logged:
+        if old is None:
+            return Comparison()
+        measured = MeasuredBuild(new, old.manifest, logged)
+        comparison = compare_with(project, old, measured)
+        return comparison._replace(assumptions=[*measured.assumptions(), *comparison.assumptions])
 
 
 def _baseline(

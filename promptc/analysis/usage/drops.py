@@ -14,6 +14,10 @@ _LEAST_LOSS = 0.02
 # The evidence needed, as a log of odds, on top of what trying every request would find by chance.
 _EVIDENCE = 2.0
 _LEAST_BEFORE, _LEAST_FALL = 2, 0.05
+# Entries expire together in every quiet hour, so a fall by expiry has to be a long one.
+_EXPIRY_EVIDENCE = 3
+# The misses that a deploy brings are a drop if they are this share of the prompt's requests.
+_DEPLOY_SHARE = 0.001
 
 
 @dataclass(slots=True)
@@ -23,88 +27,139 @@ class Step:
     requests: int
     input_tokens: int
     read_tokens: int
-    lost: Counter[Reason] = field(default_factory=Counter)
-    lost_usd: float | None = None
-    # Stamps.
-    first_miss: int = 0
-    last_miss: int = 0
+    lost_tokens: int = 0
+    # For each reason: the tokens, the dollars, and the stamps of the first and the last miss.
+    losses: list[tuple[Reason, int, float | None, int, int]] = field(default_factory=list)
 
     @property
     def loss(self) -> float:
         """The share that was lost of what could have been read."""
-        lost = self.lost.total()
-        return lost and lost / (lost + self.read_tokens)
+        return self.lost_tokens and self.lost_tokens / (self.lost_tokens + self.read_tokens)
 
 
-def find_drops(prompt: str, steps: Sequence[Step]) -> list[Drop]:
-    needed = _EVIDENCE + log(sum(step.requests for step in steps) or 1)
-    # The first requests of a log find the cache cold, which says nothing of what is usual.
-    start = 1 if steps and steps[0].lost and steps[0].requests == 1 else 0
-    return list(_drops(prompt, steps, range(start, len(steps)), needed))
+@dataclass(slots=True)
+class _Usual:
+    """The sums of the steps so far, outside any fall."""
+
+    requests: int = 0
+    input_tokens: int = 0
+    read_tokens: int = 0
+    missed: float = 0
+    lost: Counter[str] = field(default_factory=Counter)
+
+    def add(self, steps: Sequence[Step]) -> "_Usual":
+        for step in steps:
+            self.requests += step.requests
+            self.input_tokens += step.input_tokens
+            self.read_tokens += step.read_tokens
+            self.missed += step.requests * step.loss
+            for reason, tokens, *_ in step.losses:
+                self.lost[reason.cause] += tokens
+        return self
+
+    @property
+    def loss(self) -> float:
+        return max(_LEAST_LOSS, (self.missed + 0.25) / (self.requests + 1))
+
+    @property
+    def hit_rate(self) -> float:
+        return self.read_tokens / (self.input_tokens or 1)
 
 
-def _drops(prompt: str, steps: Sequence[Step], among: range, needed: float) -> Iterator[Drop]:
-    requests = tokens = read = 0
-    missed, index = 0.0, among.start
-    while index < among.stop:
-        step, stop = steps[index], index
-        usual = max(_LEAST_LOSS, (missed + 0.25) / (requests + 1))
-        if requests >= _LEAST_BEFORE and step.loss > usual:
-            stop = _end_of_fall(steps, range(index, among.stop), usual, needed)
-        fall = steps[index:stop]
-        if fall and read / (tokens or 1) - _hit_rate(fall) >= _LEAST_FALL:
-            yield _drop(prompt, fall, read / tokens, _lasts(steps, stop))
-            # It may have fallen further.
-            yield from _drops(prompt, steps, range(index, stop), needed)
-            index = stop
+def find_drops(prompt: str, steps: Sequence[Step]) -> Iterator[Drop]:
+    """`steps` are in the order of time."""
+    requests = sum(step.requests for step in steps)
+    needed = _EVIDENCE + log(requests or 1)
+    # The first request of a log finds the cache cold, which says nothing of what is usual.
+    index = 1 if steps and steps[0].losses and steps[0].requests == 1 else 0
+    usual = _Usual()
+    while index < len(steps):
+        stop = index
+        if usual.requests >= _LEAST_BEFORE and steps[index].loss > usual.loss:
+            stop, evidence = _peak(steps, index, usual.loss, needed)
+            if evidence < needed and not _is_deploy(steps[index], usual.loss, requests):
+                stop = index
+        if stop == index:
+            usual.add([steps[index]])
+            index += 1
             continue
-        for step in fall or [step]:
-            requests, missed = requests + step.requests, missed + step.requests * step.loss
-            tokens, read = tokens + step.input_tokens, read + step.read_tokens
-        index += len(fall) or 1
+        parts = _by_cause(steps, range(index, stop), usual, needed)
+        for cause, part in parts:
+            fall = _Usual().add(steps[part.start : part.stop])
+            enough = needed * _EXPIRY_EVIDENCE if cause == "expired" else 0
+            if usual.hit_rate - fall.hit_rate >= _LEAST_FALL and fall.missed >= enough:
+                yield _drop(prompt, cause, steps, part, usual.hit_rate, fall)
+        index = stop
 
 
-def _end_of_fall(steps: Sequence[Step], among: range, usual: float, needed: float) -> int:
-    """Where the evidence for a fall at the start peaks; the start, if it is not enough."""
-    worse = usual + _SHIFT * (1 - usual)
-    for_miss, for_hit = log(worse / usual), log(1 - _SHIFT)
-    first = steps[among.start]
-    # A deploy needs no statistics: the log says what happened.
-    deployed = first.loss > worse and any(
-        it.deployed and it.cause == "new-prefix" and it.lifetime == "build" for it in first.lost
+def _is_deploy(step: Step, usual: float, requests: int) -> bool:
+    """A deploy needs no statistics: the log says what happened."""
+    reasons = (reason for reason, *_ in step.losses if reason.cause == "new-prefix")
+    return (
+        step.loss > usual + _SHIFT * (1 - usual)
+        and step.loss * step.requests >= requests * _DEPLOY_SHARE
+        and any(reason.deployed for reason in reasons)
     )
-    evidence, peak, stop = 0.0, 0.0, among.start
-    for index in among:
+
+
+def _peak(steps: Sequence[Step], start: int, usual: float, needed: float) -> tuple[int, float]:
+    """Where the evidence for a fall that begins at `start` is greatest, and how great."""
+    for_miss, for_hit = log(1 + _SHIFT * (1 - usual) / usual), log(1 - _SHIFT)
+    evidence, peak, stop = 0.0, 0.0, start
+    for index in range(start, len(steps)):
         loss = steps[index].loss
         evidence += steps[index].requests * (loss * for_miss + (1 - loss) * for_hit)
         if evidence > peak:
             peak, stop = evidence, index + 1
         elif evidence <= max(0, peak - needed):
             break
-    return stop if peak >= needed or deployed else among.start
+    return stop, peak
 
 
-def _lasts(steps: Sequence[Step], stop: int) -> bool:
-    """Whether too few requests came after a fall to call it over."""
-    return sum(step.requests for step in steps[stop : stop + _LEAST_BEFORE]) < _LEAST_BEFORE
+def _by_cause(
+    steps: Sequence[Step], fall: range, usual: _Usual, needed: float
+) -> list[tuple[str, range]]:
+    """The cause that grew most with the steps that it spans, and any other fall around them."""
+    during = _Usual().add(steps[fall.start : fall.stop])
+    scale = during.input_tokens / (usual.input_tokens or 1)
+    grown = {cause: tokens - usual.lost[cause] * scale for cause, tokens in during.lost.items()}
+    if not grown:
+        return []
+    cause = max(sorted(grown), key=grown.__getitem__)
+    # The best run of steps that are nearer to this cause's rate in the fall than to its usual one.
+    level = (during.lost[cause] + usual.lost[cause] * scale) / 2 / (during.input_tokens or 1)
+    best, peak, start, total = fall, 0.0, fall.start, 0.0
+    for index in fall:
+        if total <= 0:
+            start, total = index, 0
+        lost = sum(tokens for reason, tokens, *_ in steps[index].losses if reason.cause == cause)
+        total += lost - level * steps[index].input_tokens
+        if total > peak:
+            best, peak = range(start, index + 1), total
+    parts = [(cause, best)]
+    for rest in (range(fall.start, best.start), range(best.stop, fall.stop)):
+        around = _Usual().add(steps[rest.start : rest.stop])
+        if around.missed - around.requests * usual.loss >= needed:
+            parts += _by_cause(steps, rest, usual, needed)
+    return parts
 
 
-def _hit_rate(steps: Sequence[Step]) -> float:
-    return sum(it.read_tokens for it in steps) / (sum(it.input_tokens for it in steps) or 1)
-
-
-def _drop(prompt: str, fall: Sequence[Step], before: float, lasts: bool) -> Drop:
-    lost = Counter[Reason]()
-    for step in fall:
-        lost.update(step.lost)
-    priced = [step.lost_usd for step in fall if step.lost_usd is not None]
+def _drop(
+    prompt: str, cause: str, steps: Sequence[Step], part: range, before: float, fall: _Usual
+) -> Drop:
+    losses = [it for index in part for it in steps[index].losses if it[0].cause == cause]
+    by_reason = Counter[Reason]()
+    for reason, tokens, *_ in losses:
+        by_reason[reason] += tokens
+    priced = [usd for _, _, usd, _, _ in losses if usd is not None]
+    later = sum(step.requests for step in steps[part.stop : part.stop + _LEAST_BEFORE])
     return Drop(
         prompt,
-        time_of(fall[0].first_miss),
-        None if lasts else time_of(fall[-1].last_miss),
+        time_of(min(first for *_, first, _ in losses)),
+        time_of(max(last for *_, last in losses)) if later >= _LEAST_BEFORE else None,
         before,
-        _hit_rate(fall),
-        sum(step.requests for step in fall),
+        fall.hit_rate,
+        fall.requests,
         sum(priced) if priced else None,
-        max(lost, key=lambda reason: (lost[reason], reason)),
+        by_reason.most_common(1)[0][0],
     )

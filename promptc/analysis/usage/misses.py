@@ -143,4 +143,6 @@ def reason_for(
     reason = reason._replace(lifetime=lost.lifetime)
     if cause == "expired":
         return reason._replace(ttl_seconds=lost.seconds)
+    # A tenant's or a day's first use is none of a deploy's doing.
+    deployed &= cause != "new-prefix" or lost.lifetime in ("build", "variant")
     return reason._replace(inputs=lost.inputs, build=kind.build, deployed=deployed)

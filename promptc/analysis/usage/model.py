@@ -10,8 +10,6 @@ STAMP_BITS = 20
 SECOND = 1000 << STAMP_BITS
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
-CAUSES = ("new-prefix", "expired", "too-short", "value-changing", "not-billed")
-
 
 def time_of(stamp: int) -> datetime:
     return EPOCH + timedelta(milliseconds=stamp >> STAMP_BITS)
@@ -96,6 +94,13 @@ class Version(NamedTuple):
     @property
     def ref(self) -> str:
         return f"{self.prompt}@{self.version}"
+
+    def hit_rates(self, period_count: int, most: int) -> list[float | None]:
+        """Over at most so many equal parts of the report's time; None where it had no requests."""
+        parts = [Totals() for _ in range(min(period_count, most))]
+        for period, totals in self.periods.items():
+            parts[period * len(parts) // period_count].add(totals)
+        return [part.hit_rate if part.requests else None for part in parts]
 
 
 class Deploy(NamedTuple):
@@ -211,6 +216,11 @@ class Report(NamedTuple):
     trials: Sequence[Trial]
     ttls: Sequence[TtlAdvice]
     unpriced_models: Sequence[str]
+    fail_under: float | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.totals.hit_rate < (self.fail_under or 0)
 
     @property
     def missed_requests(self) -> int:
@@ -223,3 +233,13 @@ class Report(NamedTuple):
 
     def start_of(self, period: int) -> datetime:
         return self.origin + self.period * period
+
+    def worst_drops(self, limit: int | None) -> list[Drop]:
+        """In the order of time."""
+        worst = sorted(self.drops, key=lambda it: (-(it.lost_usd or 0), -it.requests))[:limit]
+        return sorted(worst, key=lambda it: it.time)
+
+    def versions_to_chart(self, drops: Sequence[Drop], limit: int) -> list[Version]:
+        """Those with a drop, then those that cost most."""
+        fallen = {drop.reason.ref for drop in drops}
+        return sorted(self.versions, key=lambda it: it.ref not in fallen)[:limit]

@@ -1,7 +1,7 @@
 """Prices logged tokens at the rates of their own day, hour and size of request."""
 
 from collections.abc import Iterable
-from datetime import date, datetime, time, timedelta, UTC
+from datetime import UTC, date, datetime, time, timedelta
 
 from promptc.analysis.prices import Billed, PriceOverrides, Prices, prices_for
 from promptc.analysis.usage.log import Kind

@@ -93,7 +93,10 @@ class _Reporter:
                 if (it.prompt, it.version) in refs and first <= it.time <= last
             ],
             trials=list(compare_versions(log, shown, versions)),
-            ttls=[it for it in ttls if (it.prompt, it.version) in refs],
+            ttls=sorted(
+                (it for it in ttls if (it.prompt, it.version) in refs),
+                key=lambda it: (-(it.saves_usd or 0), -it.saves_share),
+            ),
             unpriced_models=sorted(self._unpriced),
         )
 
@@ -158,10 +161,8 @@ class _Reporter:
                 reason = reasons[key] = reason_for(kind, cause, layer, said, self._gaps, deployed)
             if prices := self._book.at(kind, self._unit, when, size):
                 usd = paid_for(kind, prices, lost, 0, written, long) - lost * prices.read / 1e6
-            step.lost[reason] = step.lost.get(reason, 0) + lost
-            step.lost_usd = _plus(step.lost_usd, usd)
-            step.first_miss = min(step.first_miss or first, first)
-            step.last_miss = max(step.last_miss, last)
+            step.lost_tokens += lost
+            step.losses.append((reason, lost, usd, first, last))
             count, tokens, paid, start, end = groups.get(reason) or (0, 0, None, first, last)
             span = min(start, first), max(end, last)
             groups[reason] = (count + requests, tokens + lost, _plus(paid, usd), *span)

@@ -46,7 +46,11 @@ def advise_ttls(log: Log, gaps: Gaps, book: PriceBook, within: range) -> Iterato
     )
     replays: dict[tuple[str, str], dict[str, _Replay]] = defaultdict(lambda: defaultdict(_Replay))
     for index, tokens, reuses, *figures in log.database.rows(f"""
-        SELECT layer, sum(tokens), sum(uses - (gap IS NULL)::INTEGER), {by_ttl} FROM slots
+        SELECT layer, sum(tokens), sum(uses - (gap IS NULL)::INTEGER), {by_ttl}
+        FROM slots JOIN layers USING (layer)
+        -- A value that keeps changing wants mending, not another TTL.
+        ANTI JOIN changing ON changing.place = layers.place AND NOT own
+            AND stretch = first // {gaps.stretch}
         WHERE last >= {within.start} AND first < {within.stop} GROUP BY layer ORDER BY layer"""):
         kind, layer = gaps.layers[index]
         if kind.batch:
