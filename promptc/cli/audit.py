@@ -3,7 +3,6 @@
 import gc
 import gzip
 import io
-import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -85,8 +84,8 @@ class _Counted(io.RawIOBase):
 
 
 def _opened(name: str, stack: ExitStack, note: Callable[[int], None]) -> IO[bytes]:
-    raw = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))
+    raw = stack.enter_context(click.open_file(name, "rb"))
     file = io.BufferedReader(_Counted(raw, note), _BUFFER_BYTES)
     if file.peek(len(_GZIP)).startswith(_GZIP):
-        return io.BufferedReader(cast(Any, gzip.GzipFile(fileobj=file)), _BUFFER_BYTES)
+        return cast(IO[bytes], gzip.GzipFile(fileobj=file))
     return file

@@ -113,13 +113,15 @@ def _doubt_in_prompt(
     if cause == "clock" and (slight or stranded >= NOTABLE_TOKENS):
         return True
     if cause == "random-id" and slight:
-        return Doubt.EDIT
+        return Doubt.ID
     if read_tokens and lost < SERIOUS_TOKENS:
         return False
+    if read_tokens > sent.tokens(sent.tools) and not (slight and found.fault.site):
+        return stranded >= SERIOUS_TOKENS and Doubt.TENANT
     if slight and (stranded >= NOTABLE_TOKENS or index >= sent.tools) and _mostly_text(sent, lost):
-        return Doubt.OPTION if read_tokens else Doubt.EDIT
+        return Doubt.OPTION if read_tokens > sent.tokens(sent.tools) else Doubt.EDIT
     if stranded >= max(own, SERIOUS_TOKENS):
-        return Doubt.OPTION if read_tokens else Doubt.STRANDED
+        return Doubt.STRANDED
     within = stranded + sent.tokens_in(index, found.chars)
     return within >= SERIOUS_TOKENS and Doubt.OVERLAP
 

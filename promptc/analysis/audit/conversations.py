@@ -14,6 +14,8 @@ _BEGUN = 512
 _RECENT_BLOCKS = 24
 # A shorter text may stand inside another by chance.
 _DISTINCT_CHARS = 8
+# Two people seldom write the same turn of this length.
+_UNIQUE_CHARS = 60
 
 
 class Conversations:
@@ -97,6 +99,9 @@ class Conversations:
         prior = sent.run_start(sent.replied, of_model=False)
         reply, turn = earlier.digests[earlier.asked - 1], earlier.digests[earlier.end - 1]
         same_opening = earlier.digests[earlier.head] == sent.digests[sent.head]
+        long_turn = len(earlier.blocks[earlier.end - 1].value) >= _UNIQUE_CHARS
+        if turn in history and long_turn and self._by_block.get(turn) == [earlier]:
+            return True
         if turn in history or _resembles(earlier, sent, prior, sent.replied):
             if (
                 reply in history
@@ -106,7 +111,7 @@ class Conversations:
                 return True
         elif prior > sent.head and sent.digests[prior - 1] == reply:
             # The turn is unrecognisable. Examples that many requests open with prove nothing.
-            return len(self._by_block[reply]) == 1
+            return self._by_block.get(reply) == [earlier]
         return same_opening and _edited_in_place(earlier, sent)
 
     def _openings(self, sent: Sent) -> Iterator[Sent]:

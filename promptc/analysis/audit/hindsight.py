@@ -17,16 +17,22 @@ _MANY = 10
 class Doubt(Enum):
     """What else a miss may be."""
 
-    # A few words differ: a tenant's name, if both forms stay in use by several conversations.
+    # An id differs: a tenant's, if several conversations have each.
+    ID = auto()
+    # A few words differ: a tenant's name, if both forms stay in use.
     EDIT = auto()
-    # Tools, a setting or a later block differ: a choice, if both forms stay in use at all.
+    # Tools, a setting or a later block differ: a choice, if both forms stay in use, however many.
     OPTION = auto()
-    # Shared text lies behind other text: another prompt, if several conversations use it.
+    # Shared text lies behind other text: another prompt, if it stays in use.
     STRANDED = auto()
+    # Behind shared text that is read, a block opens differently: a tenant's, unless none returns.
+    TENANT = auto()
     # Shared text has no usable marker: no matter, if what the request did mark is read later.
     UNMARKED = auto()
     # The same, for prompts that are mostly different, of which one pair proves nothing.
     OVERLAP = auto()
+    # Different prompts have the same tools: no matter, unless new prompts keep coming.
+    TOOLS = auto()
     # The history may be another conversation's, if the earlier request is yet carried on intact.
     PAIRING = auto()
 
@@ -82,20 +88,35 @@ class Hindsight:
 
 
 def _cleared(doubt: Doubt | None, group: Sequence[Suspicion]) -> bool:
-    if doubt is None:
-        return False
-    if doubt is Doubt.PAIRING:
-        return any(it.rival.continued for it in group)
+    """`group` holds the requests that each brought a new prefix at one place."""
+    few = len(group) < _MANY
     shared = sum(bool(it.own.started) for it in group)
     reused = sum(it.own.last > it.number for it in group)
     side_by_side = any(it.rival.last > it.number for it in group)
     # Some tenants are too small to come back within one log.
     enough = len(group) / 3
-    if doubt in (Doubt.EDIT, Doubt.OPTION):
-        lasting = shared if doubt is Doubt.EDIT else reused
+
+    def are_variants(lasting: int) -> bool:
+        # One form that takes the place of another is a deploy.
         return lasting >= enough and (side_by_side or lasting > 1)
-    if doubt is Doubt.STRANDED or shared >= enough:
-        return shared >= enough
-    if len(group) >= _MANY:
-        return False
-    return bool(reused or side_by_side) or (doubt is Doubt.OVERLAP and len(group) == 1)
+
+    match doubt:
+        case Doubt.PAIRING:
+            return any(it.rival.continued for it in group)
+        case Doubt.ID:
+            return are_variants(shared)
+        case Doubt.EDIT:
+            return are_variants(reused if few else shared)
+        case Doubt.OPTION:
+            return are_variants(reused)
+        case Doubt.STRANDED:
+            return shared >= enough or (few and are_variants(reused))
+        case Doubt.TENANT:
+            return few or side_by_side or bool(reused)
+        case Doubt.TOOLS:
+            return few or shared >= enough
+        case Doubt.OVERLAP if len(group) == 1:
+            return True
+        case Doubt.UNMARKED | Doubt.OVERLAP:
+            return shared >= enough or (few and (side_by_side or bool(reused)))
+    return False

@@ -39,7 +39,7 @@ def by_the_rules(
         return Verdict(Fault("no-marker", path, detail), earlier, read_tokens, lost)
     fault = Fault("no-marker", path, "no earlier request had a marker where the shared text ends")
     if shared <= sent.tools < sent.head:
-        return Verdict(fault, earlier, read_tokens, lost, Doubt.OVERLAP, shared)
+        return Verdict(fault, earlier, read_tokens, lost, Doubt.TOOLS, shared)
     doubt = None if continues or shared == len(sent.keys) else Doubt.UNMARKED
     return Verdict(fault, earlier, read_tokens, lost, doubt, shared)
 
