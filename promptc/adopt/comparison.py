@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import takewhile
+from itertools import zip_longest
 from typing import Any, TypeAlias
 
 from jinja2 import FunctionLoader, StrictUndefined, TemplateSyntaxError, Undefined
@@ -167,8 +167,8 @@ def _difference(old: Messages, new: Messages) -> str:
     if roles[0] != roles[1]:
         return f"the messages were {roles[0]}, and would be {roles[1]}"
     index = next(index for index in range(len(old)) if old[index] != new[index])
-    pairs = zip(old[index][1].split("\n"), new[index][1].split("\n"), strict=False)
-    line = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs))) + 1
+    pairs = zip_longest(old[index][1].split("\n"), new[index][1].split("\n"))
+    line = next(number for number, (was, now) in enumerate(pairs, 1) if was != now)
     return f"the text would differ from line {line} of the {old[index][0]} message"
 
 

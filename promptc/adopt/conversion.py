@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Collection
 from typing import Any
 
@@ -21,6 +22,9 @@ from promptc.diagnostics.rules import RULES
 OTHER = "other"
 
 _UNDECLARED = re.compile(r"nothing defines `(\w+)`")
+_NO_FILE = ("missing-file", "unreadable-file", "render-error")
+# The steps by which an input's choices are narrowed.
+_NOT_EMPTY, _REQUIRED = 1, 2
 _WHITESPACE = ("trim_blocks", "lstrip_blocks", "keep_trailing_newline")
 
 
@@ -47,7 +51,7 @@ class Conversion:
         self.artifact: Artifact | None = None
         # Every name that the compiler looked for in the library.
         self.queries: set[str] = set()
-        self._choice_required = False
+        self._narrowed: Counter[str] = Counter()
 
     @property
     def faults(self) -> list[Diagnostic]:
@@ -68,18 +72,20 @@ class Conversion:
     def _learn(self) -> bool:
         """Takes in what the compiler found beyond `uses`, and says if there was anything."""
         uses = self.uses
-        before = len(uses.inputs), len(uses.filters), self._choice_required
+        before = len(uses.inputs), len(uses.filters)
         for name in sorted(self.queries - uses.files - {self.included_as}):
             uses.follow(name, {})
         for fault in self.faults:
             if (found := _UNDECLARED.match(fault.message)) and found[1] not in uses.modules:
                 uses.input(found[1])
-        if before == (len(uses.inputs), len(uses.filters), False) and uses.choices:
-            # An omitted or empty choice may be what names no file.
-            self._choice_required = any(
-                fault.rule in ("missing-file", "render-error") for fault in self.faults
-            )
-        return before != (len(uses.inputs), len(uses.filters), self._choice_required)
+        return before != (len(uses.inputs), len(uses.filters)) or self._narrow_choices()
+
+    def _narrow_choices(self) -> bool:
+        """An empty or omitted choice may be what names no file. Says if any was still allowed."""
+        tags = " ".join(fault.excerpt for fault in self.faults if fault.rule in _NO_FILE)
+        loose = [name for name in self.uses.choices if tags and self._narrowed[name] < _REQUIRED]
+        self._narrowed.update([name for name in loose if name in tags] or loose)
+        return bool(loose)
 
     def _attempt(self, allow: Collection[str]) -> None:
         header, body = self._header(allow), self.original.body
@@ -131,7 +137,7 @@ class Conversion:
         lenient = self.original.jinja.undefined == "lenient"
         optional = lenient or "defaulted" in signs or name in uses.sometimes_set
         if choices := self._choices(name, entry.get("default")):
-            optional &= not self._choice_required
+            optional &= self._narrowed[name] < _REQUIRED
             entry["choices"] = choices
         if optional and name not in self.original.declared:
             entry["optional"] = True
@@ -146,7 +152,7 @@ class Conversion:
             return []
         shape = uses.input(name)
         values = [*(found or ()), *self._known.get(name, ()), default]
-        if not self._choice_required:
+        if self._narrowed[name] < _NOT_EMPTY:
             values += [*shape.constants, *([""] if "tested" in shape.signs else [])]
         values += [OTHER] if name in uses.open_ended else []
         return list(dict.fromkeys(value for value in values if isinstance(value, str)))

@@ -198,7 +198,10 @@ class ExpressionUses:
 
     def _operands(self, node: nodes.Node, scope: Scope) -> None:
         children = list(node.iter_child_nodes())
-        by_number = isinstance(node, nodes.Add | nodes.Mod) and any(map(_is_number, children))
+        joins = any(
+            _texts([it]) or isinstance(it, nodes.Add | nodes.Filter | nodes.List) for it in children
+        )
+        by_number = isinstance(node, nodes.Add | nodes.Mod) and not joins
         for shape in self._values(children, scope):
             if by_number or isinstance(node, (*_NUMERIC, nodes.Slice)):
                 shape.signs.add("number")

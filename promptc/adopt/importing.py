@@ -122,6 +122,9 @@ def _notes(conversion: Conversion, comparison: Comparison) -> Iterator[str]:
         yield f"`{name}` now comes from [vars] in promptc.toml, so callers must not pass it"
     if names := ", ".join(sorted(conversion.uses.filters)):
         yield f"give load() the application's filters, which were compared as stand-ins: {names}"
+    if conversion.original.role in ("system", "assistant"):
+        role = conversion.original.role
+        yield f"it is one user message: send its .text, or add {{% {role} %}} and a user turn"
     if comparison.untrimmed:
         yield "Prompty trims a value's whitespace at either end of a message; promptc keeps it"
     if comparison.failing:

@@ -46,7 +46,7 @@ class Original:
     jinja: JinjaOptions
     # The dotted path of a field.
     key: str = ""
-    # "system" or "user", where its name or its place says so.
+    # Its role in the application, where its name or its place says so.
     role: str = ""
     # The header's entries, and its [inputs], so far as the original declares them.
     header: dict[str, Any] = field(default_factory=dict)

@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 from promptc.adopt.fields import may_hold_templates, read_fields
 from promptc.adopt.model import Hints, Original, obstacle
-from promptc.adopt.naming import prompt_name, role_named, stem_of
+from promptc.adopt.naming import prompt_name, role_named, stem_of, words_of
 from promptc.adopt.prompty import read_prompty
 from promptc.compiler.data_files import format_of
 from promptc.compiler.settings import JinjaOptions
@@ -22,11 +22,12 @@ from promptc.project.folders import FolderStore
 
 _TEMPLATE_ENDINGS = {".j2", ".jinja", ".jinja2", ".jj2", ".njk", ".tmpl", ".tpl", ".template"}
 _TEMPLATE_ENDINGS |= {".prompt", ".prompty"}
-# Templates only if they hold a tag.
-_TEXT_ENDINGS = {"", ".md", ".markdown", ".mdx", ".rst", ".txt", ".text", ".xml", ".html", ".htm"}
+# Templates only if they hold a tag, or are named as prompts.
+_TEXT_ENDINGS = {".md", ".markdown", ".mdx", ".rst", ".txt", ".text", ".xml", ".html", ".htm"}
 _ABOUT_THE_PROJECT = re.compile(r"(readme|licen[sc]e|changelog|contributing|notice)(\.|$)", re.I)
 _OTHER_PEOPLES = {"node_modules", "site-packages", "__pycache__"}
-_TAG = re.compile(rb"\{\0?[{%#]")
+# ${{ is a CI workflow's, as manuals quote it. The NUL lets UTF-16 through to its own error.
+_TAG = re.compile(rb"(?<!\$)\{\0?[{%]")
 _HEADER = re.compile(r"\s*\+\+\+[^\S\n]*\n")
 
 
@@ -103,9 +104,7 @@ def _read(name: str, path: Path, hints: Hints, named: bool, found: Found) -> lis
     if not certain:
         if has_fields and not (hints.fields or may_hold_templates(data)):
             return []
-        if not ending and b"\0" in data:
-            return []
-        if is_text and not _TAG.search(data):
+        if is_text and not (_TAG.search(data) or {"prompt", "system"} & {*words_of(place.name)}):
             found.skipped[shown(path)] = "no Jinja tag; name it, or use --match"
             return []
     file = decode(data, shown(path))

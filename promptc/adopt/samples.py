@@ -98,7 +98,9 @@ class _Maker:
         if sign == "date":
             return _MOMENT
         if sign == "list":
-            return [self._value(name, inner, depth + 1) for _ in range(self.length())]
+            # A tree ends in empty lists.
+            length = self.length() if depth < MAX_DEPTH - 1 else 0
+            return [self._value(name, inner, depth + 1) for _ in range(length)]
         if sign == "mapping":
             items = {f"key{n}": self._value(name, inner, depth + 1) for n in range(self.length())}
             return items | self._members(shape, depth)

@@ -37,7 +37,7 @@ class Shape:
         self.signs |= other.signs
         self.constants += [value for value in other.constants if value not in self.constants]
         for name, shape in list(other.members.items()):
-            self.member(name).absorb(shape, depth + 1)
+            self.members.setdefault(name, shape).absorb(shape, depth + 1)
         if other.inner:
-            self.inner = self.inner or Shape()
+            self.inner = self.inner or other.inner
             self.inner.absorb(other.inner, depth + 1)

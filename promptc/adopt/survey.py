@@ -15,6 +15,7 @@ from promptc.adopt.model import Hints, Original
 from promptc.adopt.originals import find_originals, shown
 from promptc.adopt.places import Places
 from promptc.adopt.uses import REFERENCES
+from promptc.compiler.data_files import format_of
 from promptc.compiler.parse.syntax import too_deep
 from promptc.compiler.parse.template import Template
 from promptc.diagnostics.model import Diagnostic, Refusal, SourceFile
@@ -64,6 +65,9 @@ def survey_path(
     }
     for location in included:
         survey.skipped.pop(shown(location), None)
+        # A partial need not be valid YAML or TOML.
+        if format_of(location.name) != "text":
+            survey.broken.pop(shown(location), None)
     for done, draft in enumerate(drafts):
         progress(done, len(drafts))
         original = draft.original

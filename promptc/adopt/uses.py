@@ -124,7 +124,8 @@ class Uses(ExpressionUses):
                 self.sometimes_set.add(name)
 
     def _loop(self, node: nodes.For, scope: Scope) -> None:
-        items, inner = self._value(node.iter, scope), {**scope, "loop": Shape()}
+        items = self._value(node.iter, scope)
+        inner = {**scope, "loop": Shape(parameters={"items": items})}
         item = Shape() if "mapping" in items.signs else items.content("list")
         if isinstance(node.iter, nodes.List | nodes.Tuple):
             item.patterns = self._patterns(node.iter, scope)
