@@ -23,7 +23,7 @@ _HEAD = f'''\
 # ruff: noqa
 # fmt: off
 # isort: skip_file
-# mypy: disable-error-code="override, no-overload-impl"
+# mypy: ignore-errors
 # pyright: reportIncompatibleMethodOverride=false, reportNoOverloadImplementation=false
 # pyright: reportUnusedImport=false, reportUnusedClass=false
 """`load` is promptc's own, with each prompt's name and inputs known to type checkers."""

@@ -104,7 +104,7 @@ def warm(
     except SendError as error:
         failure = str(error)
 
-    concerns = list(reports.concerns(done, plan.needs, route.rules))
+    concerns = list(reports.concerns(done, plan.needs, route.rules, dry_run))
     if as_json:
         requests = [reports.warming_json(warming, dry_run) for warming in done]
         head = {"ref": artifact.ref, "model": route.rules.model, "api": route.api}
@@ -155,4 +155,8 @@ def _send(route: Route, requests: Sequence[Warming]) -> Iterator[Warming]:
     with streams.progress("Warming") as advance, connect(route) as call:
         for index, warming in enumerate(requests):
             advance(index, len(requests))
-            yield warming._replace(usage=read_usage(call(**warming.arguments)))
+            reply = call(**warming.arguments)
+            # That is how some SDKs hand over a page that is not JSON, such as a proxy's login.
+            if isinstance(reply, str):
+                raise SendError(f"the reply is not one of the {route.api} API; check the address")
+            yield warming._replace(usage=read_usage(reply))

@@ -46,15 +46,19 @@ def outcome_line(ref: str, model: str, sent: int, planned: int, dry_run: bool) -
     ]
 
 
-def concerns(requests: Sequence[Warming], needs: Sequence[str], rules: CacheRules) -> Iterator[str]:
+def concerns(
+    requests: Sequence[Warming], needs: Sequence[str], rules: CacheRules, dry_run: bool
+) -> Iterator[str]:
     if needs:
         options = " ".join(f"--set {name}=VALUE" for name in needs)
         yield f"a later breakpoint stays cold; to reach it, add {options}"
     cached = [bool(it.usage and (it.usage.read_tokens or it.usage.write_tokens)) for it in requests]
     doubtful = [it for it, is_cached in zip(requests, cached, strict=True) if not is_cached]
-    if any(it.estimated_tokens < rules.minimum_tokens for it in doubtful):
+    if not dry_run and any(it.usage is None for it in doubtful):
+        yield "a reply holds no usage, so whether it was cached is unknown"
+    elif any(it.estimated_tokens < rules.minimum_tokens for it in doubtful):
         yield f"a prefix seems too short: {rules.model} caches from {rules.minimum_tokens:,} tokens"
-    elif any(it.usage for it in doubtful):
+    elif doubtful and not dry_run:
         yield (
             "a reply shows nothing written or read; a gateway may be dropping the markers"
             if rules.marker_limit

@@ -145,6 +145,9 @@ def shop(tmp_path_factory):
     project.prompt("{{ y }}", 'inputs.y = "string"', "a_b")
     project.prompt("Hi", name="evals/iade-politikası")
     project.prompt("Hi", name="2fa")
+    # Past some number of overloads, mypy has a complaint of its own.
+    for number in range(200):
+        project.prompt("Hi", name=f"many/{number}")
     project.load()
     assert project.run("types").exit_code == 0
     project.write("caller.py", OPENING + "\n".join([*RIGHT, *WRONG]))
@@ -165,7 +168,11 @@ def test_mypy_refuses_each_wrong_call_and_nothing_else(shop, monkeypatch):
         "[mypy]\nstrict = true\n[mypy-promptc.*]\nfollow_imports = silent\n"
         "[mypy-jinja2.*,opentelemetry.*]\nfollow_imports = skip\n",
     )
-    command = [sys.executable, "-m", "mypy", "--output", "json", "caller.py", MODULE]
+    # A copy without the blanket waiver shows that it hides only what is meant.
+    meant = 'disable-error-code="override, no-overload-impl, performance-limit"'
+    text = (shop.root / MODULE).read_text("utf-8")
+    shop.write("unwaived.py", text.replace("ignore-errors", meant))
+    command = [sys.executable, "-m", "mypy", "--output", "json", "caller.py", MODULE, "unwaived.py"]
     output = subprocess.run(command, cwd=shop.root, capture_output=True, timeout=300).stdout
     found = [json.loads(line) for line in output.splitlines()]
     errors = [(it["file"], it["line"]) for it in found if it["severity"] == "error"]
@@ -176,7 +183,7 @@ def test_mypy_refuses_each_wrong_call_and_nothing_else(shop, monkeypatch):
 def test_pyright_refuses_each_wrong_call_and_nothing_else(shop):
     settings = {"extraPaths": [str(REPOSITORY)], "typeCheckingMode": "standard"}
     shop.write("pyrightconfig.json", json.dumps(settings))
-    command = ["pyright", "--outputjson", "--pythonpath", sys.executable]
+    command = ["pyright", "--outputjson", "--pythonpath", sys.executable, "caller.py", MODULE]
     output = subprocess.run(command, cwd=shop.root, capture_output=True, timeout=300).stdout
     found = [it for it in json.loads(output)["generalDiagnostics"] if it["severity"] == "error"]
     errors = [(it["file"], it["range"]["start"]["line"] + 1) for it in found]

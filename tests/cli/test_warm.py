@@ -57,8 +57,9 @@ class Handler(_Handler):
         said = f"No such model.\x1b[2J {self.headers['x-api-key']} {self.headers['Authorization']}"
         said += f" {self.headers['x-goog-api-key']} {self.path}"
         text = json.dumps({"message": said, "error": {"message": said}}).encode()
+        kind, text = loopback.page or ("application/json", text)
         self.send_response(loopback.status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(text)))
         self.end_headers()
         self.wfile.write(text)
@@ -79,6 +80,7 @@ def server(monkeypatch, tmp_path):
     with Loopback() as loopback:
         loopback._server.RequestHandlerClass = Handler
         loopback.headers, loopback.refuse_from, loopback.status = [], 99, 400
+        loopback.page = None
         yield loopback
 
 
@@ -213,6 +215,17 @@ def test_a_refusal_keeps_what_was_sent_and_leaks_no_key(warm, server, route, sta
     assert ("No such model." in result.stderr) == (status != 401)
     assert "s3cr3t" not in result.output
     assert "\x1b" not in result.output
+
+
+@pytest.mark.parametrize("route", SDKS)
+def test_a_reply_that_is_not_the_apis_never_passes_in_silence(warm, server, route):
+    server.refuse_from, server.status = 1, 200
+    server.page = ("text/html", b"<html>Sign in</html>")
+    result = warm(route=route)
+    # boto3 reads any page as an empty reply.
+    assert "holds no usage" in result.stderr if route == "bedrock" else result.exit_code == 2
+    server.page = ("application/json", b"{}")
+    assert "holds no usage" in warm(route=route).stderr
 
 
 @pytest.mark.parametrize("route", SDKS)
