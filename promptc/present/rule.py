@@ -52,7 +52,8 @@ def rule_lines(rule: Explained) -> Iterator[Line]:
         yield [Styled(title, style)]
         for path, text in files.items():
             yield ["  ", Styled(path, "quiet")]
-            yield from ([Styled("  | ", "quiet"), line] for line in text.splitlines())
+            for line in text.splitlines():
+                yield [Styled("  | ", "quiet"), line]
 
 
 def rules_page(rules: Collection[Explained]) -> str:
