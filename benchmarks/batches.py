@@ -1,6 +1,6 @@
 """Times `render --each` on 100,000 rows of a 48 KB prompt, beside Jinja2 and `json.dumps`.
 
-    python -m benchmarks.batches
+    python -m benchmarks batches
 
 Each side runs as a new process and writes to the null device. Jinja2 renders the system text once.
 """
@@ -78,9 +78,3 @@ def measure() -> Iterator[tuple[str, str, float, float, float]]:
         ]
     theirs, ours = map(min, zip(*times, strict=True))
     yield f"render --each, {ROWS:,} rows of 48 KB", "Jinja2 and json.dumps", theirs, ours, 3
-
-
-if __name__ == "__main__":
-    for work, name, theirs, ours, target in measure():
-        print(f"{work}: {name} {theirs:.2f} s, promptc {ours:.2f} s: ", end="")
-        print(f"{theirs / ours:.1f} times as fast (target {target})")

@@ -1,6 +1,7 @@
 """Times builds of 1,000 prompts beside Jinja2 compiling and rendering the same templates.
 
-    python -m benchmarks.builds [--growth]
+    python -m benchmarks builds
+    python -m benchmarks.builds     time and memory at 1,000 and 10,000 prompts
 
 Each side runs as a new process, start-up included, and the fastest of a few runs counts.
 """
@@ -167,9 +168,4 @@ def show_growth() -> None:
 
 
 if __name__ == "__main__":
-    if "--growth" in sys.argv:
-        show_growth()
-    else:
-        for work, name, theirs, ours, target in measure():
-            print(f"{work:42}{name} {theirs:.2f} s, promptc {ours:.2f} s: ", end="")
-            print(f"{theirs / ours:.1f} times as fast (target {target})")
+    show_growth()

@@ -1,6 +1,6 @@
 """Times the loader beside its fastest peer, in one run, on output that is checked to be equal.
 
-Run it as `python -m benchmarks.rendering`. PROMPTC_CORPUS adds the real templates and tools.
+Run it as `python -m benchmarks rendering`. PROMPTC_CORPUS adds the real templates and tools.
 """
 
 import copy
@@ -24,7 +24,6 @@ import promptc
 
 MODEL = "claude-sonnet-5-6"
 ROUNDS = 15
-ROWS = 100_000
 
 INPUTS = '[inputs]\nname = "string"\nplan = "string"\nquestion = "string"\n'
 VALUES = {"name": "Ada Lovelace", "plan": "Gold", "question": "Where is my order of 3 January?"}
@@ -214,12 +213,12 @@ def histories(folder):
     yield against_deepcopy("200 turns, Conversation", lambda: chat.fork().ask(**VALUES).anthropic())
 
 
-def run(arguments, folder, output=subprocess.PIPE):
+def run(arguments, folder):
     # As after an install, every runner has its bytecode compiled and its output buffered.
     environment = {name: value for name, value in os.environ.items() if name[:6] != "PYTHON"}
     command = [sys.executable, "-X", f"pycache_prefix={folder.parent / 'bytecode'}", *arguments]
     start = time.perf_counter()
-    done = subprocess.run(command, cwd=folder, env=environment, check=True, stdout=output)
+    done = subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.PIPE)
     return time.perf_counter() - start, done.stdout
 
 
@@ -241,41 +240,6 @@ def cold_start(folder):
     (bare, _), (theirs, expected), (ours, text) = map(min, zip(*rounds, strict=True))
     assert text == expected
     yield "New process: import, load, first render", "MiniJinja", theirs - bare, ours - bare, 1
-
-
-_BATCH_PEER = f"""
-import json, sys
-import jinja2
-system, turn = open("system.txt").read(), jinja2.Template({TURN!r})
-marker = {{"type": "ephemeral", "ttl": "1h"}}
-for line in open(sys.argv[1]):
-    row = json.loads(line)
-    content = [{{"type": "text", "text": turn.render(**row)}}]
-    params = {{
-        "model": {MODEL!r},
-        "max_tokens": 4096,
-        "system": [{{"type": "text", "text": system, "cache_control": marker}}],
-        "messages": [{{"role": "user", "content": content}}],
-    }}
-    sys.stdout.write(json.dumps({{"custom_id": row["id"], "params": params}}) + "\\n")
-"""
-
-
-def batch(folder, rows=ROWS):
-    """Whole commands, writing to the null device."""
-    folder = folder / "batch"
-    build(folder, {"p.prompt.j2": source(policy(48_000), TURN)})
-    (folder / "system.txt").write_text(policy(48_000))
-    for name, count in (("few.jsonl", 100), ("all.jsonl", rows)):
-        lines = (json.dumps(VALUES | {"id": f"r{n}", "name": f"No. {n}"}) for n in range(count))
-        (folder / name).write_text("\n".join(lines))
-    commands = (["-c", _BATCH_PEER], ["-m", "promptc", "render", "p", "--id", "id", "--each"])
-    expected, written = (
-        [*map(json.loads, run([*c, "few.jsonl"], folder)[1].splitlines())] for c in commands
-    )
-    assert written == expected
-    theirs, ours = (run([*c, "all.jsonl"], folder, subprocess.DEVNULL)[0] for c in commands)
-    yield f"render --each, {rows:,} rows of 48 KB", "Jinja2 and json.dumps", theirs, ours, 3
 
 
 def recording(folder):
@@ -310,11 +274,5 @@ def measure():
             yield from tools(folder, Path(corpus))
         else:
             print("PROMPTC_CORPUS is not set: no real templates or tools", file=sys.stderr)
-        for rows in (histories, cold_start, batch, recording):
+        for rows in (histories, cold_start, recording):
             yield from rows(folder)
-
-
-if __name__ == "__main__":
-    for work, peer, theirs, ours, target in measure():
-        times = f"{theirs * 1e6:14,.1f} µs {ours * 1e6:14,.1f} µs"
-        print(f"{work:42}{peer:22}{times} {theirs / ours:6.2f}x (target {target})", flush=True)
