@@ -46,6 +46,7 @@ class Traffic(NamedTuple):
 TRAFFIC = (
     Traffic("agent, 1 in 20 with a clock", 200, tools=20, turn_lines=12, most_turns=40, clocked=20),
     Traffic("support chat", 500, tools=5, turn_lines=2, most_turns=8),
+    Traffic("short chat", 80, tools=0, turn_lines=2, most_turns=8),
     Traffic("one-shot RAG", 200, tools=0, turn_lines=150, most_turns=1),
     Traffic("support chat, all with a clock", 500, tools=5, turn_lines=2, most_turns=8, clocked=1),
 )

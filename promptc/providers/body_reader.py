@@ -108,6 +108,8 @@ def read_section(frame: CacheView, key: str, index: int | None, value: Any, leve
 
     `frame` is the view of the body's FRAME_KEYS, and `level` that of the block ahead.
     """
+    if index is not None and (block := _plain_turn(frame, f"{key}[{index}]", value)):
+        return Section([block], [], None)
     reader = _Reader(frame.rules, frame.default_ttl, level)
     reader.blocks.append(_AHEAD)
     if key in SYSTEM_KEYS:
@@ -117,6 +119,26 @@ def read_section(frame: CacheView, key: str, index: int | None, value: Any, leve
     else:
         reader.turn(f"{key}[{index}]", value)
     return Section(reader.blocks[1:], reader.settings, reader.blocks[0].marker)
+
+
+def _plain_turn(frame: CacheView, path: str, turn: Any) -> Block | None:
+    """A short cut for the commonest turn: a user's or the model's, of one text."""
+    if type(turn) is not dict or len(turn) != 2 or turn.get("role") not in ("user", "assistant"):
+        return None
+    text, ttl, path = turn.get("content"), None, f"{path}.content"
+    if type(text) is list and len(text) == 1 and type(part := text[0]) is dict:
+        marker = part.get("cache_control")
+        if part.get("type") != "text" or len(part) != (3 if marker else 2):
+            return None
+        text, path = part.get("text"), f"{path}[0].text"
+        ttl = _ttl(marker, frame.default_ttl) if marker else None
+    if not (text and type(text) is str):
+        return None
+    return Block(path, "messages", turn["role"], "text", text, True, ttl)
+
+
+def _ttl(marker: Any, default: str) -> str:
+    return str((isinstance(marker, dict) and marker.get("ttl")) or default)
 
 
 def _fields(body: Mapping[str, Any], at: str) -> Iterator[tuple[str, tuple[str, Any]]]:
@@ -138,7 +160,7 @@ class _Reader:
         self._opens = False
 
     def ttl(self, marker: Any) -> str:
-        return str((isinstance(marker, dict) and marker.get("ttl")) or self.default_ttl)
+        return _ttl(marker, self.default_ttl)
 
     def tools(self, path: str, tools: Any) -> None:
         for at, tool in _items(path, tools):

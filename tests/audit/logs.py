@@ -7,7 +7,10 @@ from datetime import UTC, datetime, timedelta
 
 from promptc.analysis.audit.auditor import audit_logs
 
-WORDS = ["order", "refund", "parcel", "invoice", "customer", "always", "never", "check", "quote", "date", "amount", "label", "return", "warehouse", "courier", "policy", "within", "days", "before", "after", "the", "a", "of", "and", "to", "when", "unless", "politely"]
+WORDS = (
+    "order refund parcel invoice customer always never check quote date amount label return "
+    "warehouse courier policy within days before after the a of and to when unless politely"
+)
 MARKED = ("anthropic", "bedrock", "chat", "responses")
 AUTOMATIC = ("gemini", "old_chat")
 APIS = (*MARKED, *AUTOMATIC)
@@ -24,8 +27,8 @@ START = datetime(2027, 1, 5, 9, tzinfo=UTC)
 
 def prose(seed, lines):
     """About 20 tokens a line."""
-    rng = random.Random(str(seed))
-    return "".join(" ".join(rng.choices(WORDS, k=14)).capitalize() + ".\n" for _ in range(lines))
+    rng, words = random.Random(str(seed)), WORDS.split()
+    return "".join(" ".join(rng.choices(words, k=14)).capitalize() + ".\n" for _ in range(lines))
 
 
 POLICY = prose("policy", 330)

@@ -219,7 +219,7 @@ def test_an_id_for_each_conversation(api):
 def test_an_edit_behind_a_block_that_is_still_read(api):
     texts = [f"{prose('a', 60)}Within {days} days.\n{prose('b', 60)}" for days in (30, 60)]
     [miss] = audited([body(api, [POLICY, text], talk(text, 0)) for text in texts]).misses
-    assert miss.fault[:2] == ("text-changed", SYSTEM_PATHS[api].replace("[0].text", "[1].text"))
+    assert miss.fault[::3] == ("text-changed", "Within 30 days.")
     assert 1500 < miss.lost_tokens < 4000
 
 

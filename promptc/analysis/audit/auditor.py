@@ -22,13 +22,15 @@ from promptc.analysis.audit.losses import grouped, missed, total_usd
 from promptc.analysis.audit.model import Audit, Miss, Remark
 from promptc.analysis.audit.sent import Sent
 from promptc.analysis.audit.unread import by_the_bill, by_the_rules
-from promptc.analysis.audit.verdict import NOTABLE_TOKENS, Verdict
+from promptc.analysis.audit.verdict import Verdict
 
 # Each time so much has been remembered, what was last used before the previous time is dropped.
 GENERATION_BYTES = 130 << 20
 _REQUEST_BYTES = 2500
 _KEY_BYTES = 130
 _SKIPPED_SHOWN = 5
+# A new question shorter than this has nothing to lose.
+_SHORT_CHARS = 512
 # An automatic cache promises no hit, so its misses count only when they are the rule.
 _LEAST_UNBILLED = 3
 
@@ -134,13 +136,11 @@ class Auditor:
 
     def _among_prompts(self, sent: Sent, read: int, shared: int) -> Verdict | None:
         stop = shareable(sent)
-        if shared >= stop:
+        if shared >= stop or (shared >= sent.head and sent.chars(shared, stop) < _SHORT_CHARS):
             return None
-        if shared >= sent.head:
-            chars = sum([len(block.value) for block in sent.blocks[shared:stop]])
-            if chars < 2 * NOTABLE_TOKENS:
-                return None
-        for earlier in self._likeness.exchange(sent, shared, stop):
+        prompt_is_read = read and shared >= sent.head
+        search = self._likeness.exchange_turns if prompt_is_read else self._likeness.exchange
+        for earlier in search(sent, shared, stop):
             if verdict := across_conversations(earlier, sent, read):
                 return verdict
         return None

@@ -1,6 +1,6 @@
 """Judges a request whose prefix is not that of the earlier request it is paired with."""
 
-from promptc.analysis.audit.difference import Difference, difference
+from promptc.analysis.audit.difference import Difference, difference, parting
 from promptc.analysis.audit.entries import NEAR_MINIMUM, long_enough
 from promptc.analysis.audit.hindsight import Doubt
 from promptc.analysis.audit.likeness import tokens_in_common
@@ -43,11 +43,12 @@ def within_conversation(earlier: Sent, sent: Sent, read: int) -> Verdict | None:
 
 def across_conversations(earlier: Sent, sent: Sent, read: int) -> Verdict | None:
     """`sent` starts a conversation, and has text in common with `earlier`."""
-    found = difference(earlier, sent, continues=False)
-    stop = shareable(sent)
-    if not found or found.index >= min(stop, shareable(earlier)) or found.index < read:
+    stop, index = shareable(sent), parting(earlier, sent)
+    if not read <= index < min(stop, shareable(earlier)):
         return None
-    fault, index = found.fault, found.index
+    found = difference(earlier, sent, continues=False)
+    assert found
+    fault = found.fault
     in_turns = index >= sent.head and index >= earlier.head
     if not in_turns and fault.cause != "setting-changed":
         # Turns that happen to be the same are no part of the prompt.

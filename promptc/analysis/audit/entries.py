@@ -86,7 +86,7 @@ def long_enough(sent: Sent, stop: int) -> bool:
     if sent.usage and sent.usage.input_tokens < minimum and not sent.usage.write_tokens:
         return bool(sent.usage.read_tokens)
     # No tokenizer packs more characters of real text into a token.
-    if sum([len(block.value) for block in sent.blocks[:stop]]) > 8 * minimum:
+    if sent.chars(0, stop) > 8 * minimum:
         return True
     return sent.tokens(stop) >= NEAR_MINIMUM * minimum
 

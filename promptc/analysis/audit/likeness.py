@@ -10,6 +10,7 @@ from promptc.providers.cache_view import MEDIA_KINDS
 # A text is known by its ends and by a few of its sentences, so that an edit leaves it findable.
 _MARK_CHARS = 48
 _SENTENCES = 6
+_END_CHARS = 768
 # Shorter runs in common are a shared style, not shared text.
 _PROBE_CHARS = 200
 _PROBES = 16
@@ -51,6 +52,22 @@ class Likeness:
         family = sent.view.rules.family
         ranked = [it for it, _ in votes.most_common() if it.view.rules.family == family]
         return ranked[:_CANDIDATES]
+
+    def exchange_turns(self, sent: Sent, start: int, stop: int) -> list[Sent]:
+        """The same, quickly, for a request whose prompt is read and whose question is long.
+
+        Nearly all such questions are new, so only a long start or end in common is looked for.
+        """
+        found = []
+        for block in sent.blocks[start:stop]:
+            text = block.value
+            if len(text) > _END_CHARS and block.kind not in MEDIA_KINDS:
+                for end in (text[:_END_CHARS], text[-_END_CHARS:]):
+                    mark = hash((sent.keys[start - 1], end))
+                    if (earlier := self._latest.get(mark)) and earlier not in (*found, sent):
+                        found.append(earlier)
+                    self._latest[mark] = sent
+        return found[:_CANDIDATES]
 
 
 def _sentences(text: str) -> Iterator[str]:

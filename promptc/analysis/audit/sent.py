@@ -1,6 +1,7 @@
 """One logged request, with a key for each prefix of its blocks."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from promptc.analysis.audit.model import Place
 from promptc.providers.cache_view import MEDIA_KINDS, Block, CacheView
@@ -10,6 +11,8 @@ from promptc.providers.usage import Usage
 # A text longer than all the samples together is sized from them.
 _SAMPLES = 8
 _SAMPLE_CHARS = 160
+# Texts that differ only in a clock have the same samples.
+_estimate_sample = lru_cache(maxsize=256)(estimate_tokens)
 
 
 class Sizes:
@@ -32,7 +35,7 @@ class Sizes:
         step = len(text) // _SAMPLES
         first = (step - _SAMPLE_CHARS) // 2
         sample = "".join([text[at : at + _SAMPLE_CHARS] for at in range(first, len(text), step)])
-        return round(estimate_tokens(sample, self._tokenizer) * len(text) / len(sample))
+        return round(_estimate_sample(sample, self._tokenizer) * len(text) / len(sample))
 
 
 class Sent:
@@ -41,7 +44,7 @@ class Sent:
     __slots__ = (
         *("_ends", "asked", "blocks", "breakpoints", "digests", "end", "followed", "head", "keys"),
         *("marked", "number", "place", "replied", "sizes", "time", "tools", "turn_keys", "usage"),
-        "view",
+        *("automatic", "reach", "view"),
     )
     # Set by whoever knows the log: the request's rank in it, and its time in seconds.
     place: Place
@@ -65,6 +68,9 @@ class Sent:
         # Where the tools stop, and where the system text does.
         self.tools, self.head = tools, len(keys) - len(turn_keys)
         self.breakpoints = view.breakpoints(marked)
+        self.automatic = view.rules.kind != "breakpoints"
+        # Where the blocks that it asks to have cached stop.
+        self.reach = len(keys) if self.automatic else next(reversed(self.breakpoints), -1) + 1
         # The newest turn runs from `asked` to `end`, and the model's last one starts at `replied`.
         # What lies past `end` is a prefill, which the next request replaces.
         self.end = self.run_start(len(keys), of_model=True)
@@ -84,6 +90,9 @@ class Sent:
     def turn_key(self, stop: int) -> int:
         return self.turn_keys[stop - self.head - 1] if stop > self.head else 0
 
+    def chars(self, start: int, stop: int) -> int:
+        return sum([len(block.value) for block in self.blocks[start:stop]])
+
     def tokens(self, stop: int) -> int:
         """In the first `stop` blocks."""
         ends = self._ends
@@ -95,14 +104,3 @@ class Sent:
         """In so many characters of one block."""
         block = self.blocks[index]
         return round(self.sizes.of(block, self.digests[index]) * chars / (len(block.value) or 1))
-
-    @property
-    def automatic(self) -> bool:
-        return self.view.rules.kind != "breakpoints"
-
-    @property
-    def reach(self) -> int:
-        """Where the blocks that it asks to have cached stop."""
-        if self.automatic:
-            return len(self.keys)
-        return next(reversed(self.breakpoints), -1) + 1

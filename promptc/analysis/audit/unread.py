@@ -16,7 +16,7 @@ def by_the_rules(
     entries: Entries, sent: Sent, read: int, shared: int, continues: bool
 ) -> Verdict | None:
     """Why it reads only `read` of the `shared` blocks that were sent before."""
-    if read and not continues and _chars(sent, read, shared) < NOTABLE_TOKENS:
+    if read and not continues and sent.chars(read, shared) < NOTABLE_TOKENS:
         return None
     read_tokens = sent.tokens(read)
     for stop in range(min(shared, sent.reach), read, -1):
@@ -106,10 +106,6 @@ def _too_short(earlier: Sent, sent: Sent, shared: int) -> Verdict | None:
     if stop <= sent.tools or shared > sent.head:
         return None
     return Verdict(fault, earlier, 0, tokens, Doubt.UNMARKED, shared)
-
-
-def _chars(sent: Sent, start: int, stop: int) -> int:
-    return sum([len(block.value) for block in sent.blocks[start:stop]])
 
 
 def _span(seconds: float) -> str:
