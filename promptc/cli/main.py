@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from importlib import import_module
+from keyword import iskeyword
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,10 @@ from promptc.diagnostics.model import Refusal, nearest
 from promptc.errors import PromptcError
 
 # Each is the function of that name in the module of that name, imported only when needed.
-COMMANDS = ("init", "build", "diff", "explain", "render", "cost", "pin", "completion")
+COMMANDS = (
+    *("init", "build", "diff", "explain", "render", "cost", "pin", "types", "rule"),
+    *("warm", "report", "audit", "lint", "import", "completion"),
+)
 
 
 class _Commands(click.Group):
@@ -24,7 +28,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"promptc.cli.{cmd_name}"), cmd_name)
+        name = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
+        command: click.Command = getattr(import_module(f"promptc.cli.{name}"), name)
         return command
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:

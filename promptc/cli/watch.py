@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from promptc.cli import streams
+from promptc.cli.build import write_all
 from promptc.cli.diff import compare_with
 from promptc.cli.sources import compile_all, current_project
 from promptc.diagnostics.model import Refusal
@@ -16,7 +17,6 @@ from promptc.present.diagnostics import diagnostic_lines
 from promptc.present.diff import Report, diff_lines
 from promptc.present.lines import Styled
 from promptc.project.config import find_root
-from promptc.project.output import write_build
 from promptc.project.snapshots import current_build
 from promptc.project.watching import watch
 
@@ -47,5 +47,5 @@ def _build() -> None:
         if old := current_build(project):
             report = Report(compare_with(project, old, built), f"Compared with {project.out}/.")
             lines += diff_lines(report)
-    changes = write_build(project, built)
+    changes, _ = write_all(project, built)
     streams.show([*lines, written_line(built.manifest, project.out, changes._asdict())])

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, MappingView
+from functools import lru_cache
 from typing import Any
 
 from promptc.program.faults import nondeterministic, unsupported
@@ -39,14 +40,25 @@ def sliced(value: Any, start: Any, stop: Any, step: Any) -> Any:
 
 def member(value: Any, name: str) -> Any:
     """A public attribute of data or of an application's object, or MISSING."""
-    kind = type(value)
+    kind: type = type(value)
+    if _is_open(kind, name):
+        return getattr(value, name, MISSING)
     if kind is Namespace:
         return namespace_member(value, name)
     if isinstance(value, Undefined):
         value.fail()
+    # Otherwise it is the name of a key, such as "_id".
+    return MISSING
+
+
+@lru_cache(maxsize=4096)
+def _is_open(kind: type, name: str) -> bool:
+    """Whether Python's own attribute is the answer. Raises if a template may not ask for it."""
+    if kind is Namespace or issubclass(kind, Undefined):
+        return False
     if name.startswith("_"):
-        if isinstance(value, Mapping) and not hasattr(kind, name):
-            return MISSING
+        if issubclass(kind, Mapping) and not hasattr(kind, name):
+            return False
         raise unsupported(
             "a name that starts with an underscore is private to its object",
             "give the object a public attribute, or pass the value as an input",
@@ -55,15 +67,21 @@ def member(value: Any, name: str) -> Any:
         raise nondeterministic(f"`.{name}` exists only in some Python versions", "do without it")
     # Functions, classes, modules and frames lead out of the data and into the interpreter.
     internal = kind.__module__.partition(".")[0] in ("builtins", "promptc")
-    if isinstance(value, type) or (internal and not isinstance(value, (*_DATA, Stateful))):
+    if issubclass(kind, type) or (internal and not issubclass(kind, (*_DATA, Stateful))):
         raise unsupported(
             f"a template cannot look inside a value of type {kind.__name__}",
             'pass plain data; for a key such as "items", write x["items"]',
         )
-    return getattr(value, name, MISSING)
+    return True
 
 
 def _entry(value: Any, key: Any) -> Any:
+    if type(key) is str:
+        if type(value) is dict:
+            return value.get(key, MISSING)
+        # A failure costs many times as much as this test.
+        if type(value) is str or not hasattr(type(value), "__getitem__"):
+            return MISSING
     try:
         # Reading a missing key would add it to the caller's dict.
         if isinstance(value, defaultdict) and value.default_factory and key not in value:

@@ -36,6 +36,7 @@ class ExpressionCode:
         self.operations = operations
         self.namespace: dict[str, Any] = {"__builtins__": {}, "type": type, "str": str}
         self.namespace.update(dict=dict, text=to_text, iterable=iterable)
+        self.namespace.update(isinstance=isinstance, Undefined=Undefined)
         # An input's name -> the local variable that holds it.
         self.inputs: dict[str, str] = {}
         # The `loop` variables, and whether each is a bare counter.
@@ -62,6 +63,14 @@ class ExpressionCode:
         first, again = self._once(node)
         return f"{again} if type({first}) is str else text({again})"
 
+    def field(self, node: Expression) -> tuple[str, str] | None:
+        """For `name.key`, the source of both parts."""
+        match node:
+            case ["attribute" | "item", ["var" | "input", _] as owner, str(key)]:
+                if not hasattr(dict, key) and self.code(owner) not in self.loops:
+                    return self.code(owner), self.value(key)
+        return None
+
     def code(self, node: Expression) -> str:
         if not isinstance(node, list):
             return self.value(node)
@@ -83,6 +92,17 @@ class ExpressionCode:
                 return f"({''.join(chain)}{self.code(otherwise)})"
             case ["not", operand]:
                 return f"(not {self.code(operand)})"
+            case ["list", *items]:
+                return f"[{self._arguments(items)}]"
+            case ["dict", *flat] if len(flat) % 2 == 0:
+                pairs = zip(flat[::2], flat[1::2], strict=True)
+                return f"{{{', '.join(f'{self.code(k)}: {self.code(v)}' for k, v in pairs)}}}"
+            case ["in", str(part), ["input" | "var", _] as whole]:
+                part, whole = self.value(part), self.code(whole)
+                general = f"{self.value(self.operations.functions['in'])}({part}, {whole})"
+                return f"({part} in {whole} if type({whole}) is str else {general})"
+            case ["test", "defined", operand]:
+                return f"(not isinstance({self.code(operand)}, Undefined))"
             case ["attribute", ["var", _] as loop, str(name)] if (
                 variable(loop) in self.loops and name in _LOOP_MEMBERS
             ):

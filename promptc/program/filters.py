@@ -1,7 +1,7 @@
 """Jinja2's own filters and tests, from an allow-list, each behind the checks that it needs."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial, reduce
 from textwrap import TextWrapper
 from typing import Any, TypeAlias
@@ -46,9 +46,6 @@ class Environment:
 
     def call_filter(self, name: str, value: Any, args: Any, kwargs: Any, context: Any) -> Any:
         return self.find("filter", name)(value, *args, **kwargs)
-
-    def call_test(self, name: str, value: Any, args: Any, kwargs: Any, context: Any) -> Any:
-        return self.find("test", name)(value, *args, **kwargs)
 
     def with_default(self, default: Any) -> "Environment":
         """Jinja2 applies a `default=` only to its own undefined values, so this does it first."""
@@ -194,6 +191,33 @@ def _round(
     return run(value, precision, *rest, **kw)
 
 
+def _select(
+    keep: bool, env: Environment, _: Function, value: Any, /, *args: Any, **kwargs: Any
+) -> Lazy:
+    return Lazy(_selected(env, iterable(value), None, keep, args, kwargs))
+
+
+def _selectattr(
+    keep: bool, env: Environment, _: Function, value: Any, attribute: Any, /, *args: Any, **kw: Any
+) -> Lazy:
+    return Lazy(_selected(env, iterable(value), attribute, keep, args, kw))
+
+
+def _selected(
+    env: Any, items: Any, attribute: Any, keep: bool, args: Any, kwargs: Any
+) -> Iterator[Any]:
+    """Jinja2's own finds the test again for each item, which takes longer than the test."""
+    if not items:
+        return
+    test, args = (env.find("test", args[0]), args[1:]) if args else (bool, ())
+    is_key = type(attribute) is str and attribute.isidentifier()
+    pick = None if is_key else make_attrgetter(env, attribute)
+    for item in items:
+        picked = pick(item) if pick else env.getitem(item, attribute)
+        if bool(test(picked, *args, **kwargs)) is keep:
+            yield item
+
+
 def _slice(env: Environment, run: Function, value: Any, slices: int, fill_with: Any = None) -> Any:
     check_items(slices)
     return _on_items(env, run, value, slices, fill_with)
@@ -288,9 +312,7 @@ FILTER_GUARDS = {
     **_each("abs dictsort filesizeformat float", None),
     **_each("capitalize e escape forceescape lower safe string striptags title", _on_text),
     **_each("trim upper wordcount", _on_text),
-    **_each(
-        "first last list max min reject rejectattr reverse select selectattr unique", _on_items
-    ),
+    **_each("first last list max min reverse unique", _on_items),
     **_each("urlencode urlize", _on_data),
     "attr": _attr,
     "batch": _batch,
@@ -303,8 +325,12 @@ FILTER_GUARDS = {
     "join": _join,
     "json": _json,
     "map": _map,
+    "reject": partial(_select, False),
+    "rejectattr": partial(_selectattr, False),
     "replace": _replace,
     "round": _round,
+    "select": partial(_select, True),
+    "selectattr": partial(_selectattr, True),
     "slice": _slice,
     "sort": _sort,
     "sum": _sum,

@@ -33,7 +33,7 @@ def to_text(value: Any) -> str:
 
 
 def concat(*values: Any) -> str:
-    return join_texts("", list(map(to_text, values)))
+    return join_texts("", [value if type(value) is str else to_text(value) for value in values])
 
 
 def join_texts(separator: str, texts: list[str]) -> str:

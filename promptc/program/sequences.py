@@ -34,7 +34,7 @@ def iterable(value: Any) -> Any:
 
 
 def contains(item: Any, container: Any) -> bool:
-    if isinstance(container, Iterator):
+    if type(container) is not str and isinstance(container, Iterator):
         iterable(container)
     return item in container
 

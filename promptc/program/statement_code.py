@@ -1,7 +1,7 @@
 """Writes a prompt's segments as the source of one Python function."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import groupby
 from typing import Any
 
@@ -45,7 +45,7 @@ class FunctionCode:
         self._value = self._expressions.value
         self.namespace = self._expressions.namespace
         self.namespace.update(join="".join, list=list, tuple=tuple, enumerate=enumerate)
-        self.namespace.update(Exception=Exception)
+        self.namespace.update(Exception=Exception, KeyError=KeyError)
         self.lines: list[tuple[str, Expression]] = []
         self._depth = 1
         self._names = 0
@@ -94,16 +94,30 @@ class FunctionCode:
 
     def _joined(self, statements: Body) -> str:
         names: list[str] = []
+        printed: dict[str, Expression] = {}
         for statement in statements:
             if statement[0] == "text":
                 names.append(self._value("".join(statement[1:])))
             else:
-                _, printed = statement
-                code = self._expressions.text(printed)
-                self._line(f"p{len(names)} = {code}", printed)
                 names.append(f"p{len(names)}")
+                _, printed[names[-1]] = statement
+        with self._unless_plain_fields(printed):
+            for name, node in printed.items():
+                self._line(f"{name} = {self._expressions.text(node)}", node)
         fields = "".join(f"{{{name}}}" for name in names)
         return names[0] if len(names) == 1 else f'f"{fields}"'
+
+    def _unless_plain_fields(self, printed: dict[str, Expression]) -> AbstractContextManager[None]:
+        """The usual body of a loop prints text from a dict's keys, which one test can confirm."""
+        fields = {name: self._expressions.field(node) for name, node in printed.items()}
+        owners = dict.fromkeys(field[0] for field in fields.values() if field)
+        if len(fields) < 2 or None in fields.values():
+            return nullcontext()
+        tests = [f"type({owner}) is dict" for owner in owners]
+        tests += [f"type({name} := {f[0]}[{f[1]}]) is str" for name, f in fields.items() if f]
+        self._line(f"try: t = {' and '.join(tests)}")
+        self._line("except KeyError: t = False")
+        return self._block("if not t")
 
     def _body(self, body: Body) -> None:
         for writing, statements in groupby(body, lambda statement: statement[0] in _WRITING):

@@ -84,19 +84,20 @@ class Inputs:
         The test fails for anything unlike an earlier call, and raises KeyError for a missing input.
         """
         taken = [name for name in self._declared if name not in self.fixed]
-        optional = [f"({name!r} in values)" for name in taken if name not in self._required]
-        tests = [f"len(values) == {' + '.join([str(len(taken) - len(optional)), *optional])}"]
+        if self._required.issuperset(taken):
+            tests = [f"len(values) == {len(taken)}"]
+        else:
+            tests = [f"{name_of(frozenset(taken).issuperset)}(values)"]
         for name in taken:
             key, usual = repr(name), self._usual_values(self._declared[name])
-            test = f"type(values[{key}]) in {name_of(self._passed[name])}"
-            if self._declared[name].type == "string":
-                test = f"type(values[{key}]) is str"
+            test = f"type(values[{key}]) is str"
+            if self._declared[name].type != "string":
+                test = f"type(values[{key}]) in {name_of(self._passed[name])}"
             if usual is not None:
                 test += f" and values[{key}] in {name_of(usual)}"
             tests.append(test if name in self._required else f"({key} not in values or {test})")
-        return " and ".join(
-            tests
-        ), f"{name_of(self._preset)} | values" if self._preset else "values"
+        result = f"{name_of(self._preset)} | values" if self._preset else "values"
+        return " and ".join(tests), result
 
     def _usual_values(self, declared: Input) -> Collection[Any] | None:
         """The values that need no closer look; None where only the type matters."""

@@ -12,10 +12,10 @@ from promptc.program.executor import link
 from promptc.program.faults import BadProgram, Fault
 from promptc.program.nodes import Opening, Output, inputs_read, walk
 from promptc.providers.api import Layout
-from promptc.providers.models import API_NAMES, CacheRules, rules_for
+from promptc.providers.models import CacheRules, rules_for
 from promptc.providers.tools import Tool
 from promptc.runtime.inputs import Inputs
-from promptc.runtime.stencils import Fill, Press
+from promptc.runtime.stencils import Press
 
 if TYPE_CHECKING:
     from promptc.runtime.recording import Recorder
@@ -25,13 +25,6 @@ Sink = Callable[[Any], object]
 Program = Callable[[Mapping[str, Any]], tuple[Output, ...]]
 
 _MOST_PRESSES = 64
-
-
-def _general_fill(api: str) -> Fill:
-    return lambda request: request._write(api, {})
-
-
-GENERAL_FILLS = {api: _general_fill(api) for api in API_NAMES}
 
 
 class Linked:
@@ -45,14 +38,20 @@ class Linked:
         self.sink = sink
         self.inputs = Inputs(artifact)
         self._presses: dict[tuple[str, str | None], Press] = {}
-        # For each API, the quickest way so far to write a request with no history or keywords.
-        self.fills = dict(GENERAL_FILLS)
         self._programs: dict[tuple[int, int | None], Program] = {}
         self._reads: dict[tuple[int, int | None], list[str]] = {}
 
     @cached_property
     def rules(self) -> CacheRules:
         return rules_for(self.artifact.model, self.artifact.model_rules)
+
+    @cached_property
+    def request_class(self) -> type:
+        """For requests with no history. Stencils replace its methods as they are made."""
+        from promptc.runtime.request import Request
+
+        members = {"__slots__": (), "__init__": object.__init__, "_linked": self, "_past": None}
+        return type("Request", (Request,), members)
 
     @cached_property
     def source(self) -> str:

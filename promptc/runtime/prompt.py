@@ -28,15 +28,12 @@ def render(**values):
         usual = False
     if not usual:
         return otherwise(**values)
-    request = new(Request)
+    request = Request()
     request._values = values = {values}
     try:
         request._outputs = program(values)
     except Fault as fault:
         raise linked.render_error(fault) from fault.__cause__
-    request._linked = linked
-    request._fills = fills
-    request._past = None
     return request
 """
 
@@ -150,10 +147,8 @@ class Prompt:
             otherwise=partial(Prompt.render, self),
             program=linked.program(),
             linked=linked,
-            fills=linked.fills,
             Fault=Fault,
-            Request=Request,
-            new=object.__new__,
+            Request=linked.request_class,
         )
         test, values = self._inputs.shortcut(code.name)
         self.render = code.function(_SHORTCUT.format(test=test, values=values))  # type: ignore[method-assign]

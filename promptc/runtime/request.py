@@ -12,7 +12,7 @@ from promptc.providers.models import API_NAMES
 from promptc.providers.prefix import is_blank, prefix_hashes
 from promptc.providers.registry import api_for
 from promptc.providers.writer import Sent
-from promptc.runtime.linked import GENERAL_FILLS, Linked
+from promptc.runtime.linked import Linked
 
 if TYPE_CHECKING:
     from promptc.providers.usage import UsageReader
@@ -25,7 +25,7 @@ Arguments = dict[str, Any]
 class Request:
     """Each method returns new containers, which the caller may change. Keywords override."""
 
-    __slots__ = ("_fills", "_linked", "_outputs", "_past", "_read", "_sent", "_values")
+    __slots__ = ("_linked", "_outputs", "_past", "_read", "_sent", "_values")
     # Unset until a method has written the request, and until a reply has been recorded.
     _sent: Sent
     _read: "UsageReader | None"
@@ -42,46 +42,33 @@ class Request:
         self._outputs = outputs
         self._values = values
         self._past = past
-        self._fills = GENERAL_FILLS if past or self._warms else linked.fills
 
     def __repr__(self) -> str:
         return f"<Request of {self._linked.artifact.ref}>"
 
     def anthropic(self, /, **overrides: Any) -> Arguments:
         """For `client.messages.create`, also on Bedrock and Vertex."""
-        if overrides:
-            return self._write("anthropic", overrides)
-        return self._fills["anthropic"](self)
+        return self._write("anthropic", overrides)
 
     def openai_chat(self, /, **overrides: Any) -> Arguments:
         """For `client.chat.completions.create`, at OpenAI or a compatible server."""
-        if overrides:
-            return self._write("openai_chat", overrides)
-        return self._fills["openai_chat"](self)
+        return self._write("openai_chat", overrides)
 
     def openai_responses(self, /, **overrides: Any) -> Arguments:
         """For `client.responses.create`."""
-        if overrides:
-            return self._write("openai_responses", overrides)
-        return self._fills["openai_responses"](self)
+        return self._write("openai_responses", overrides)
 
     def gemini(self, /, **overrides: Any) -> Arguments:
         """For `client.models.generate_content`. `cached_content=` names an explicit cache."""
-        if overrides:
-            return self._write("gemini", overrides)
-        return self._fills["gemini"](self)
+        return self._write("gemini", overrides)
 
     def bedrock(self, /, **overrides: Any) -> Arguments:
         """For boto3's `client.converse`."""
-        if overrides:
-            return self._write("bedrock", {"model": overrides.pop("modelId", None), **overrides})
-        return self._fills["bedrock"](self)
+        return self._write("bedrock", overrides)
 
     def litellm(self, /, **overrides: Any) -> Arguments:
         """For `litellm.completion`."""
-        if overrides:
-            return self._write("litellm", overrides)
-        return self._fills["litellm"](self)
+        return self._write("litellm", overrides)
 
     def to(self, api: str | None = None, /, **overrides: Any) -> Arguments:
         """For the API of that name, or for the usual one of the prompt's model."""
@@ -100,7 +87,7 @@ class Request:
     @property
     def text(self) -> str:
         """The text of its messages, joined by blank lines."""
-        if self._fills is not GENERAL_FILLS and list not in map(type, self._outputs):
+        if not (self._past or self._warms) and list not in map(type, self._outputs):
             outputs: Any = self._outputs
             return "\n\n".join(["".join(outputs[part]) for part in self._linked.message_slices])
         messages, _, split = self._layout()
@@ -142,16 +129,18 @@ class Request:
         return self._linked.lay_out(self._outputs)
 
     def _write(self, api: str, overrides: dict[str, Any]) -> Arguments:
-        model = overrides.pop("model", None)
+        model_id = overrides.pop("modelId", None) if api == "bedrock" else None
+        model = overrides.pop("model", model_id)
         press = self._linked.press(api, model)
         if overrides or self._past or self._warms:
             arguments, self._sent = press.writer.write(self._layout(), self._past, overrides)
             if self._past and self._past.watch:
                 self._past.watch(self._sent)
             return arguments
-        if press.fill and model is None:
-            self._linked.fills[api] = press.fill
-        return (press.fill or press.write)(self)
+        if press.fill and model is None and type(self) is not Request:
+            # The class is this prompt's own, so the stencil can be the method itself.
+            setattr(type(self), api, press.fill)
+        return press.write(self)
 
 
 class Warmup(Request):

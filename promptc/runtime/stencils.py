@@ -19,7 +19,7 @@ from promptc.runtime.code import Code
 Outputs = Sequence[Output]
 # For each program, the name of the test that its output passes.
 Shape = tuple[str, ...]
-# Takes a Request with no history. Notes in it how it was sent, and gives its arguments.
+# A method for a Request with no history. Notes in it how it was sent, and gives its arguments.
 Fill = Callable[[Any], Item]
 
 # What a program wrote -> the test for it, in Python.
@@ -43,6 +43,7 @@ class Press:
         self, artifact: Artifact, lay_out: Callable[[Outputs], Layout], api: str, model: str | None
     ) -> None:
         self.writer = Writer(artifact, api, model)
+        self._api = api
         self._lay_out = lay_out
         self._programs = [
             (index, segment.closes)
@@ -111,7 +112,7 @@ class Press:
         stencil = self.stencil(shape)
         if stencil is None:
             return None
-        code = Code(otherwise=self.write, sent=stencil[1])
+        code = Code(otherwise=self.write, sent=stencil[1], api=self._api)
         name = code.name
 
         def source(value: Any) -> str:
@@ -134,7 +135,8 @@ class Press:
         indexes = [index for index, _ in self._programs]
         tests = [_TESTS[kind].format(f"o{i}") for i, kind in zip(indexes, shape, strict=True)]
         lines = [
-            "def fill(request):",
+            "def fill(request, /, **overrides):",
+            "if overrides: return request._write(api, overrides)",
             *(f"o{index} = request._outputs[{index}]" for index in indexes),
             f"if not ({' and '.join(tests) or True}): return otherwise(request)",
             "request._sent = sent",
