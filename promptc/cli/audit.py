@@ -41,8 +41,14 @@ def audit(logs: tuple[str, ...], model: str | None, top: int, as_json: bool) -> 
       jq -c '.[]' export.json | promptc audit - --model gemini/gemini-3.8-flash
     """
     from promptc.analysis.audit.auditor import audit_logs
+    from promptc.compiler.settings import Settings
     from promptc.present.audit import audit_json, audit_lines, skipped_words
+    from promptc.project.config import ProjectError, find_project
 
+    try:
+        settings = find_project(Path.cwd()).settings
+    except ProjectError:
+        settings = Settings()
     with ExitStack() as stack:
         # The audit makes no cycles, and searching all that it remembers for them is slow.
         gc.disable()
@@ -57,7 +63,8 @@ def audit(logs: tuple[str, ...], model: str | None, top: int, as_json: bool) -> 
             done += size
             advance(done, sum(sizes) if all(sizes) else None)
 
-        result = audit_logs([(name, _opened(name, stack, note)) for name in names], model)
+        files = [(name, _opened(name, stack, note)) for name in names]
+        result = audit_logs(files, model, settings)
     if result.skipped and not result.requests:
         raise InputError(f"found no request; {skipped_words(result)}")
     if result.skipped:

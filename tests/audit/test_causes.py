@@ -224,6 +224,12 @@ def test_an_edit_behind_a_block_that_is_still_read(api):
 
 
 @every_api
+def test_each_question_ahead_of_the_same_long_document(api):
+    log = [body(api, turns=[prose(n, 1) + prose("document", 900)]) for n in range(12)]
+    assert {cause for _, cause in causes(log)} == {"text-changed"}
+
+
+@every_api
 def test_a_deploy_is_one_miss(api):
     log = [body(api, f"Be {'kind' if n < 3 else 'brief'}.\n{POLICY}", talk(n, 0)) for n in range(6)]
     [miss] = audited(log).misses

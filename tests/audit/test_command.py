@@ -142,6 +142,18 @@ def test_the_model_of_a_body_that_names_none(run):
     assert priced(run(jsonl(answered))) == named
 
 
+def test_a_projects_own_rules_and_prices(run, tmp_path):
+    log = jsonl(body("anthropic", model="azure/bot", region=region) for region in ("eu", "us"))
+    assert found(run(log)) == []
+    (tmp_path / "promptc.toml").write_text(
+        '[models."azure/bot"]\nsame_as = "claude-sonnet-5-6"\ninvalidation = { region = "tools" }\n'
+        '[prices."azure/bot"]\ninput = 80\nread = 0\n'
+    )
+    [miss] = json.loads(run(log).stdout)["misses"]
+    assert (miss["cause"], miss["path"]) == ("setting-changed", "region")
+    assert miss["lost_usd"] == pytest.approx(miss["lost_tokens"] * 1e-4)
+
+
 @pytest.mark.parametrize(
     ("line", "reason"),
     [

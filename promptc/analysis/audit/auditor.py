@@ -18,11 +18,12 @@ from promptc.analysis.audit.entries import Entries
 from promptc.analysis.audit.hindsight import Doubt, Hindsight, Suspicion
 from promptc.analysis.audit.likeness import Likeness
 from promptc.analysis.audit.log import Logged, read_log
-from promptc.analysis.audit.losses import grouped, missed, total_usd
+from promptc.analysis.audit.losses import PriceList, grouped, missed, total_usd
 from promptc.analysis.audit.model import Audit, Miss, Remark
 from promptc.analysis.audit.sent import Sent
 from promptc.analysis.audit.unread import by_the_bill, by_the_rules
 from promptc.analysis.audit.verdict import Verdict
+from promptc.compiler.settings import Settings
 
 # Each time so much has been remembered, what was last used before the previous time is dropped.
 GENERATION_BYTES = 130 << 20
@@ -33,11 +34,16 @@ _SKIPPED_SHOWN = 5
 _SHORT_CHARS = 512
 # An automatic cache promises no hit, so its misses count only when they are the rule.
 _LEAST_UNBILLED = 3
+_NO_PROJECT = Settings()
 
 
-def audit_logs(logs: Iterable[tuple[str, IO[bytes]]], model: str | None = None) -> Audit:
+def audit_logs(
+    logs: Iterable[tuple[str, IO[bytes]]],
+    model: str | None = None,
+    settings: Settings = _NO_PROJECT,
+) -> Audit:
     """Audits named logs as one, merged by time. `model` is that of bodies which name none."""
-    auditor = Auditor(model)
+    auditor = Auditor(model, settings)
     streams = [read_log(name, file, auditor.bodies, auditor.skip) for name, file in logs]
     if len(streams) > 1:
         merged = heapq.merge(*map(_timed, streams), key=lambda pair: pair[0])
@@ -55,8 +61,9 @@ def _timed(stream: Iterator[Logged]) -> Iterator[tuple[float, Logged]]:
 
 
 class Auditor:
-    def __init__(self, model: str | None = None) -> None:
-        self.bodies = Bodies(model)
+    def __init__(self, model: str | None = None, settings: Settings = _NO_PROJECT) -> None:
+        self.bodies = Bodies(model, settings.model_rules)
+        self._prices = PriceList(settings.prices)
         self._entries = Entries()
         self._conversations = Conversations()
         self._likeness = Likeness()
@@ -116,7 +123,9 @@ class Auditor:
         changed = None
         earlier = conversations.extended(sent)
         if not earlier and not conversations.repeats(sent):
-            if earlier := conversations.carried_on(sent):
+            # Examples that other requests open with too are no conversation.
+            earlier = conversations.carried_on(sent) if shared < sent.asked else None
+            if earlier:
                 changed = within_conversation(earlier, sent, read)
             else:
                 changed = self._among_prompts(sent, read, shared)
@@ -160,7 +169,7 @@ class Auditor:
 
     def _suspect(self, sent: Sent, verdict: Verdict | None) -> bool:
         """Notes the miss, unless the bill shows that there was none."""
-        if not (verdict and (miss := missed(sent, verdict))):
+        if not (verdict and (miss := missed(sent, verdict, self._prices))):
             return False
         hindsight, earlier, index = self._hindsight, verdict.earlier, verdict.index
         suspicion = Suspicion(miss, sent.number)

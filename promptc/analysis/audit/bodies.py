@@ -5,6 +5,7 @@ Most of a log repeats. So a body arrives split but not decoded, and a part is kn
 
 from bisect import bisect_left
 from collections.abc import Iterable
+from functools import lru_cache, partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -19,7 +20,7 @@ from promptc.providers.body_reader import (
     read_section,
 )
 from promptc.providers.cache_view import Block, CacheView, Setting
-from promptc.providers.models import LEVELS, CacheRules, rules_for
+from promptc.providers.models import LEVELS, CacheRules, Overrides, rules_for
 
 # A body as msgspec splits it. An absent field is empty.
 BODY_FIELDS: list[tuple[str, Any, Any]] = [
@@ -56,9 +57,13 @@ class _Frame(NamedTuple):
 
 
 class Bodies:
-    def __init__(self, model: str | None = None) -> None:
+    def __init__(self, model: str | None = None, overrides: Overrides | None = None) -> None:
         """`model` is that of bodies which name none."""
         self._model = model
+        self._rules_for = lru_cache(maxsize=256)(partial(rules_for, overrides=overrides))
+        # Splitting leaves out the keys that only a project's own rules name.
+        named = (path for it in (overrides or {}).values() for path in it.get("invalidation", ()))
+        self._splits = all(path.split(".")[0] in FRAME_KEYS for path in named)
         self._frames: dict[int, _Frame] = {}
         self._runs: dict[tuple[str, str], dict[int, _Run]] = {}
         self._sizes: dict[str, Sizes] = {}
@@ -77,9 +82,9 @@ class Bodies:
         return self._sent(view._replace(blocks=blocks), digests, marked, _salts(view.settings))
 
     def split(self, parts: tuple[Any, ...], model: str | None) -> Sent | None:
-        """Reads the values of BODY_FIELDS; None where their turns are not at the top."""
+        """Reads the values of BODY_FIELDS; None where the body has to be read whole."""
         at = next((at for at in range(_TURNS_AT, len(BODY_FIELDS)) if parts[at] is not None), 0)
-        if not at:
+        if not (at and self._splits):
             return None
         turns, key = parts[at], BODY_FIELDS[at][0]
         name = hash((model, at, b"\0".join(parts[:_SYSTEM_AT])))
@@ -104,7 +109,8 @@ class Bodies:
 
     def _rules(self, body: Any, model: str | None) -> CacheRules | None:
         named = isinstance(body, dict) and (body.get("model") or body.get("modelId"))
-        return None if named or not (model or self._model) else rules_for(model or self._model)
+        name = named or model or self._model
+        return self._rules_for(name) if isinstance(name, str) else None
 
     def _frame(self, name: int, parts: tuple[Any, ...], turns: str, model: str | None) -> _Frame:
         body = {key: _decode(raw) for key, raw in zip(FRAME_KEYS, parts, strict=False) if raw}

@@ -27,7 +27,8 @@ def within_conversation(earlier: Sent, sent: Sent, read: int) -> Verdict | None:
         if cached > earlier.head:
             return None
         # No turn is marked, but with this change a marker would not help.
-        cached, least = earlier.end, SERIOUS_TOKENS
+        cached = earlier.end
+        least = NOTABLE_TOKENS if found.fault.cause == "history-rewritten" else SERIOUS_TOKENS
     lost = min(earlier.tokens(cached), sent.tokens(sent.end)) - read_tokens
     if lost < least or not long_enough(earlier, cached):
         return None
@@ -96,7 +97,7 @@ def _doubt_in_turns(
     # Questions often share a form. It counts once it is the bulk of the prompt.
     if max(stranded, ahead) < max(SERIOUS_TOKENS, read_tokens):
         return False
-    return is_clock or Doubt.UNMARKED
+    return is_clock or (Doubt.TENANT if read_tokens else Doubt.UNMARKED)
 
 
 def _doubt_in_prompt(

@@ -153,7 +153,8 @@ def _within(part: str, whole: str) -> bool:
         return False
     following = whole[at + len(part) : at + len(part) + 1]
     if len(part) < _DISTINCT_CHARS:
-        return following in ("", "\n", "<") and not whole[at - 1 : at].isalnum()
+        apart = following in ("", "\n", "<") or (not at and following == " ")
+        return apart and not whole[at - 1 : at].isalnum()
     return not (following.isalnum() and part[-1].isalnum() and part.isascii())
 
 

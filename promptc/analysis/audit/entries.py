@@ -83,11 +83,11 @@ class Entries:
 def long_enough(sent: Sent, stop: int) -> bool:
     """Whether the model caches a prefix as short as the first `stop` blocks."""
     minimum = sent.view.rules.minimum_tokens
-    if sent.usage and sent.usage.input_tokens < minimum and not sent.usage.write_tokens:
-        return bool(sent.usage.read_tokens)
     # No tokenizer packs more characters of real text into a token.
     if sent.chars(0, stop) > 8 * minimum:
         return True
+    if sent.usage and sent.usage.input_tokens < minimum and not sent.usage.write_tokens:
+        return bool(sent.usage.read_tokens)
     return sent.tokens(stop) >= NEAR_MINIMUM * minimum
 
 

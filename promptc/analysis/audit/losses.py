@@ -8,7 +8,7 @@ from functools import lru_cache
 from promptc.analysis.audit.model import Group, Miss
 from promptc.analysis.audit.sent import Sent
 from promptc.analysis.audit.verdict import Verdict
-from promptc.analysis.prices import Prices, prices_for
+from promptc.analysis.prices import PriceOverrides, Prices, prices_for
 
 # A smaller share of a request is within the error of comparing an estimate with a bill.
 _MEASURABLE = 0.1
@@ -18,7 +18,20 @@ _INDEX = re.compile(r"\[\d+\]")
 _PLACED = ("clock", "random-id", "text-changed", "setting-changed", "below-minimum")
 
 
-def missed(sent: Sent, verdict: Verdict) -> Miss | None:
+class PriceList:
+    def __init__(self, overrides: PriceOverrides) -> None:
+        self._overrides = overrides
+        self._known: dict[tuple[str, int, bool], Prices | None] = {}
+
+    def of(self, model: str, prompt_tokens: int, batch: bool) -> Prices | None:
+        tier = -(-prompt_tokens // _TIER_STEP) * _TIER_STEP
+        if model and (model, tier, batch) not in self._known:
+            prices = prices_for(model, None, self._overrides, prompt_tokens=tier, batch=batch)
+            self._known[model, tier, batch] = prices
+        return self._known.get((model, tier, batch))
+
+
+def missed(sent: Sent, verdict: Verdict, price_list: PriceList) -> Miss | None:
     """None if the provider billed a read after all. The bill outranks every estimate."""
     lost, usage = verdict.lost_tokens, sent.usage
     total = verdict.read_tokens + lost
@@ -32,7 +45,7 @@ def missed(sent: Sent, verdict: Verdict) -> Miss | None:
     if lost <= 0:
         return None
     model, usd = sent.view.rules.model, None
-    if prices := _prices(model, -(-total // _TIER_STEP), bool(usage and usage.batch)):
+    if prices := price_list.of(model, total, bool(usage and usage.batch)):
         ttl = _written_for(sent, verdict)
         usd = lost * (prices.write.get(ttl, prices.input) - prices.read) / 1e6
     return Miss(sent.place, verdict.earlier.place, verdict.fault, model, lost, usd)
@@ -46,11 +59,6 @@ def _written_for(sent: Sent, verdict: Verdict) -> str:
         return ""
     middle = verdict.read_tokens + verdict.lost_tokens / 2
     return next((ttl for at, ttl in sent.breakpoints.items() if sent.tokens(at + 1) > middle), "")
-
-
-@lru_cache(maxsize=4096)
-def _prices(model: str, steps: int, batch: bool) -> Prices | None:
-    return prices_for(model, prompt_tokens=steps * _TIER_STEP, batch=batch) if model else None
 
 
 def total_usd(misses: Sequence[Miss]) -> float | None:
