@@ -7,23 +7,25 @@ from typing import Any
 from promptc.errors import LoadError
 
 _WIDTH = 100
-_on_one_line = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 canonical = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
 
 def readable(value: Any, indent: str = "") -> str:
     """Keys keep their order. What is short stays on one line."""
-    inner = indent + "  "
-    if isinstance(value, str):
-        return encode_basestring(value)
-    if not (value and isinstance(value, dict | list | tuple)):
-        return _on_one_line(value)
-    if len(value) < 12 and len(line := _on_one_line(value)) + len(indent) <= _WIDTH:
-        return line
-    if isinstance(value, dict):
-        members = [f"{encode_basestring(key)}: {readable(v, inner)}" for key, v in value.items()]
-        return enclose("{}", members, indent)
-    return enclose("[]", [readable(item, inner) for item in value], indent)
+    if not isinstance(value, dict | list | tuple):
+        return repr(value) if type(value) is int else canonical(value)
+    inner, is_object = indent + "  ", isinstance(value, dict)
+    members = [
+        encode_basestring(item) if type(item) is str else readable(item, inner)
+        for item in (value.values() if isinstance(value, dict) else value)
+    ]
+    if is_object:
+        members = [f"{encode_basestring(k)}: {m}" for k, m in zip(value, members, strict=True)]
+    brackets = "{}" if is_object else "[]"
+    line = ", ".join(members) if len(members) < 12 else "\n"
+    if len(line) + len(inner) <= _WIDTH and "\n" not in line:
+        return f"{brackets[0]}{line}{brackets[1]}"
+    return enclose(brackets, members, indent)
 
 
 def enclose(brackets: str, members: list[str], indent: str) -> str:

@@ -67,8 +67,8 @@ def load_manifest(data: bytes, label: str) -> Manifest:
 def read_prompt(data: bytes, name: str, label: str) -> ManifestPrompt | None:
     """One prompt's entry. In a manifest laid out as promptc wrote it, no other entry is parsed."""
     key = f"\n{_PROMPT_INDENT}{json_text.canonical(name)}: ".encode(errors="replace")
-    if data.startswith(_HEAD.encode()) and data.count(key) == 1:
-        start = data.index(key) + len(key)
+    if data.startswith(_HEAD.encode()) and (found := data.find(key)) >= 0:
+        start = found + len(key)
         block = data[start : data.find(f"\n{_PROMPT_INDENT}}}".encode(), start)] + b"}"
         try:
             return _prompt(json.loads(block))
