@@ -8,8 +8,8 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import Any, TypeAlias
 
-from jinja2 import FunctionLoader, StrictUndefined, TemplateSyntaxError, Undefined
-from jinja2.sandbox import SandboxedEnvironment
+from jinja2 import FunctionLoader, StrictUndefined, Template, TemplateSyntaxError, Undefined
+from jinja2.sandbox import SandboxedEnvironment, safe_range
 
 from promptc.adopt.conversion import Conversion
 from promptc.adopt.library import Library
@@ -26,6 +26,8 @@ from promptc.runtime.request import message_text
 
 Messages: TypeAlias = list[tuple[str, str]]
 
+_MAX_STEPS = 200_000
+
 
 @dataclass
 class Comparison:
@@ -41,9 +43,22 @@ class Comparison:
 
 
 class _Sandbox(SandboxedEnvironment):
-    """With promptc's limits on the size of a product or a power."""
+    """With promptc's limits on a product or a power, and one on all the ranges of a render."""
 
     intercepted_binops = frozenset({"*", "**"})
+
+    steps_left = 0
+
+    def render(self, template: Template, values: Sample) -> str:
+        self.globals["range"], self.steps_left = self._range, _MAX_STEPS
+        return template.render(values)
+
+    def _range(self, *bounds: int) -> range:
+        numbers = safe_range(*bounds)
+        self.steps_left -= len(numbers)
+        if self.steps_left < 0:
+            raise OverflowError
+        return numbers
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         return (multiply if operator == "*" else power)(left, right)
@@ -89,7 +104,7 @@ class _Sides:
         self._original, self._inputs = conversion.original, conversion.inputs
         filters = {name: _stand_in(name) for name in conversion.uses.filters}
         self._linked = Linked(conversion.artifact, filters, None)
-        environment = _environment(conversion.library, self._original.jinja)
+        self._sandbox = environment = _environment(conversion.library, self._original.jinja)
         environment.filters.update(filters)
         try:
             self._template = environment.from_string(self._original.text)
@@ -103,10 +118,10 @@ class _Sides:
         defaults = {name: e["default"] for name, e in self._inputs.items() if "default" in e}
         values = deepcopy({**defaults, **sample})
         if self._original.kind != "prompty":
-            return [("user", self._template.render(values))]
+            return [("user", self._sandbox.render(self._template, values))]
         if (history := self._original.history) and self._original.thread:
             values[history] = "".join(f"\n{role}:\n{text}\n" for role, text in self._past(sample))
-        first, *rest = ROLE_LINE.split(self._template.render(values))
+        first, *rest = ROLE_LINE.split(self._sandbox.render(self._template, values))
         roles = ["system" if rest else "user", *map(str.lower, rest[::2])]
         return _trimmed(list(zip(roles, [first, *rest[1::2]], strict=True)))
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from promptc.adopt.advice import reworded
 from promptc.adopt.comparison import Comparison, compare
 from promptc.adopt.conversion import OTHER, Conversion
 from promptc.adopt.credentials import find_credential
 from promptc.adopt.destination import Destination
 from promptc.adopt.model import Hints, obstacle
-from promptc.adopt.places import discreet
 from promptc.adopt.survey import Progress, survey_path
 from promptc.compiler.settings import JinjaOptions
 from promptc.diagnostics.model import Diagnostic, Refusal, SourceFile, Span
@@ -54,7 +54,7 @@ def plan_import(path: Path, hints: Hints, destination: Destination, progress: Pr
             prompts.append(_import(conversion, destination))
         except Refusal as refusal:
             left_out[conversion.original.label] = refusal.diagnostics
-    faults = {label: list(map(discreet, found)) for label, found in sorted(left_out.items())}
+    faults = {label: list(map(reworded, found)) for label, found in sorted(left_out.items())}
     return Import(prompts, faults, survey.skipped)
 
 

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
-from promptc.adopt.credentials import shows_credential
 from promptc.adopt.model import Original
 from promptc.diagnostics.model import Diagnostic, Span, error
 
@@ -60,8 +59,3 @@ class Places:
             starts.append((max(found, position), found >= 0))
             position = found + len(line) if found >= 0 else position
         return starts
-
-
-def discreet(diagnostic: Diagnostic) -> Diagnostic:
-    """Without its excerpt, if that may show a credential."""
-    return replace(diagnostic, excerpt="") if shows_credential(diagnostic.excerpt) else diagnostic

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from promptc.adopt.advice import reworded
 from promptc.adopt.conversion import Conversion
 from promptc.adopt.lifetimes import Guess
 from promptc.adopt.model import Hints
-from promptc.adopt.places import Places, discreet
+from promptc.adopt.places import Places
 from promptc.adopt.survey import Progress, survey_path
 from promptc.compiler.check.stranded import WARNING_TOKENS
 from promptc.compiler.inputs import suggests_clock
@@ -24,7 +25,6 @@ _PARTIAL = re.compile(r"(^|/)(_[^/]*$|(partials?|includes?|fragments|snippets|ma
 _ADDRESSES_THE_MODEL = re.compile(
     r"^\W*(you are|you're|act as|your (role|task|job) is)\b", re.I | re.M
 )
-_IN_A_HEADER = re.compile(r'say so with `per` in \[inputs\]|declare it per = "session"')
 _ROLE_TAG = re.compile(r"\{% (system|user|assistant) %\}")
 
 
@@ -66,7 +66,7 @@ def _merged(found: list[tuple[Diagnostic, str]]) -> Iterator[Finding]:
         worst = group[0][0]
         if worst.tokens != group[-1][0].tokens:
             worst = replace(worst, message=worst.message.replace(" about ", " up to ", 1))
-        yield Finding(discreet(worst), list(dict.fromkeys(label for _, label in group)))
+        yield Finding(reworded(worst), list(dict.fromkeys(label for _, label in group)))
 
 
 def _rank(finding: Finding) -> tuple[str, int, int, Diagnostic]:
@@ -84,7 +84,7 @@ def _findings(conversion: Conversion) -> Iterator[Diagnostic]:
         is_speculative = found.rule == "stranded-text" and "may be large" in found.message
         if not (is_speculative or found.rule in _ABOUT_THE_MODEL or found.lifetime in stranded):
             stranded |= {found.lifetime} - {""}
-            yield replace(found, help=_IN_A_HEADER.sub("say so with --per", found.help))
+            yield found
 
 
 def _clocks(conversion: Conversion) -> Iterator[Diagnostic]:

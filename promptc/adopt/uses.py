@@ -14,8 +14,9 @@ from promptc.compiler.settings import JinjaOptions
 from promptc.diagnostics.model import Refusal, SourceFile, Span
 
 REFERENCES = (nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)
-# The compiler finds any file beyond this, and `follow` then reads it from the top.
+# Of includes, and of the scopes that one file is read in. The compiler finds what lies beyond.
 _MAX_DEPTH = 12
+_MAX_VISITS = 16
 
 
 class Uses(ExpressionUses):
@@ -39,7 +40,7 @@ class Uses(ExpressionUses):
         # Names that it sets only under a condition, so that Jinja2 looks among the inputs too.
         self.sometimes_set: set[str] = set()
         self._library, self._options, self._known = library, options, choices
-        self._visits: dict[tuple[str, frozenset[str]], Scope] = {}
+        self._visits: dict[str, dict[frozenset[str], Scope]] = {}
         self._depth = 0
         self._file(template, {})
         # Jinja2's own analysis lists a throw-away name such as `_`, so callers may pass it.
@@ -49,15 +50,20 @@ class Uses(ExpressionUses):
 
     def follow(self, name: str, scope: Scope) -> Scope:
         """Reads a file, and gives its names. The compiler reports one that is missing or faulty."""
-        key, files = (name, frozenset(scope)), self._library.files
-        if key not in self._visits and name in self._library.on_disk and self._depth < _MAX_DEPTH:
+        key, visits, files = (
+            frozenset(scope),
+            self._visits.setdefault(name, {}),
+            self._library.files,
+        )
+        within_limits = self._depth < _MAX_DEPTH and len(visits) < _MAX_VISITS
+        if key not in visits and name in self._library.on_disk and within_limits:
             self.files.add(name)
-            self._visits[key] = scope = dict(scope)
+            visits[key] = scope = dict(scope)
             with suppress(Refusal):
                 file = files.text(name, files.start_of(name))
                 self.sources.add(file)
                 self._file(files.once(Template, file, 0, self._options), scope)
-        return self._visits.get(key, {})
+        return visits.get(key, {})
 
     def _file(self, template: Template, scope: Scope) -> None:
         outer, self._template = self._template, template

@@ -169,7 +169,8 @@ def test_a_computed_include_gets_its_choices_from_the_files(app, include):
 
 def test_choices_that_cannot_be_guessed_can_be_given(app):
     app.templates({"p.j2": "{% include which %}", "a.txt": "A{{ x }}", "b.txt": "B"})
-    assert app.report("import", "--dry-run", exit_code=1)["left_out"] == ["old/p.j2"]
+    report = app.report("import", "--dry-run", exit_code=1)
+    assert "--choices which=" in report["diagnostics"][0]["help"]
     prompt = app.imported("--choices", "which=a.txt,b.txt")["p"]
     assert prompt.render(which="a.txt", x=1).text == "A1"
 
@@ -282,8 +283,14 @@ def test_with_no_sample_that_renders_it_does_not_claim_equality(app):
     assert "not compared" in app.run("import", "old").stdout
 
 
+def test_a_template_that_would_loop_for_hours_is_not_waited_for(app):
+    loop = "{% for i in range(n * 9000) %}"
+    app.templates({"p.j2": loop * 3 + "{% endfor %}" * 3 + "."})
+    assert by_name(app.report("import", "--undefined=strict"))["p"]["equal"] is None
+
+
 def test_a_prompt_that_would_differ_is_left_out(app, monkeypatch):
-    app.templates({"p.j2": "One\n{{ a }}"})
+    app.templates({"p.j2": "One\n{{ a|length }}"})
     render = jinja2.Template.render
     monkeypatch.setattr(jinja2.Template, "render", lambda *given: render(*given) + " ")
     report = app.report("import", exit_code=1)

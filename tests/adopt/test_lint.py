@@ -29,6 +29,7 @@ def test_it_follows_includes_reports_worst_first_and_writes_nothing(app):
     text = app.run("lint", "old").stdout
     assert "from: old/c.j2" in text
     assert "guessed" in text
+    assert "say so with --per" in text
     assert "which ends at old/b.j2:392" in text
 
 
@@ -49,6 +50,7 @@ def test_what_differs_on_each_call_is_nondeterministic(app, expression):
     [
         ("user.j2", POLICY + "{{ question }} at {{ now }}"),
         ("system.j2", POLICY + "Today is {{ today.strftime('%F') }} on {{ platform.name }}."),
+        ("p.j2", "{{ question }} {{ company }}"),
         ("system.j2", "{% if use_tools %}Use tools.{% endif %}\n" + POLICY),
         ("system.j2", "{# {{ now }} #}{% raw %}{{ now() }}{% endraw %}{{ q|redact }}"),
     ],
