@@ -4,6 +4,7 @@ python3 .ci/tasks.py demo     builds the examples and shows their prefixes
 python3 .ci/tasks.py test     runs the tests; further arguments go to pytest
 python3 .ci/tasks.py check    runs ruff, mypy, import-linter and `promptc build --check`
 python3 .ci/tasks.py speed    times promptc beside its peers
+python3 .ci/tasks.py bill     simulates the input bill
 """
 
 import hashlib
@@ -27,6 +28,7 @@ TASKS = {
         "promptc build --check",
     ],
     "speed": ["python -m benchmarks"],
+    "bill": ["python -m benchmarks.bill"],
 }
 
 
