@@ -154,3 +154,12 @@ def test_a_blank_message_renders_but_is_not_sent():
     assert request.text == " "
     with pytest.raises(PromptcError):
         request.anthropic(model="m")
+
+
+def test_a_prefix_behind_an_open_input_counts_the_schema_too():
+    schema = '{"type": "object", "additionalProperties": false, "properties": {}}'
+    body = "{% system %}Rules.\n{{ name }}{% endsystem %}{% user %}{{ q }}{% enduser %}"
+    header = 'output_schema = "s.json"\n[inputs]\nname = { per = "tenant" }\nq = "string"'
+    result = compiled(body, header, partials={"s.json": schema}, model=MODEL)
+    ahead, behind = (point.prefixes[0].tokens for point in result.entry.breakpoints)
+    assert behind >= ahead > 20

@@ -126,7 +126,9 @@ class Prefixes:
         described = json_text.canonical([contents, edges, defaults, self._artifact.undefined])
         role = "user" if any(map(opens_turn, self._drafts[: last + 1])) else "system"
         texts = (t for out in outputs for t in ([out] if isinstance(out, str) else out))
-        tokens = self._tokens([], None) + sum(segment_tokens(s, tokenizer) for s in rest)
+        # A full stop stands in for the text, so that the tools and the schema ahead of it count.
+        tokens = self._tokens([(role, ["."])], (0, 0)) - text_tokens(".", tokenizer)
+        tokens += sum(segment_tokens(segment, tokenizer) for segment in rest)
         tokens += sum(text_tokens(text, tokenizer) for text in texts if isinstance(text, str))
         return self._hash([(role, [described])], (0, 0)), tokens
 
