@@ -148,10 +148,10 @@ class Conversion:
         uses = self.uses
         if name in self._hints.choices:
             return list(dict.fromkeys(self._hints.choices[name]))
-        if not (found := uses.choices.get(name)) and name not in uses.open_ended:
+        if not (found := uses.choices.get(name)):
             return []
         shape = uses.input(name)
-        values = [*(found or ()), *self._known.get(name, ()), default]
+        values = [*found, *self._known.get(name, ()), default]
         if self._narrowed[name] < _NOT_EMPTY:
             values += [*shape.constants, *([""] if "tested" in shape.signs else [])]
         values += [OTHER] if name in uses.open_ended else []

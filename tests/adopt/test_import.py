@@ -167,8 +167,9 @@ def test_a_computed_include_gets_its_choices_from_the_files(app, include):
         assert prompt.render(**values).text == app.jinja("p.j2", values)
 
 
-def test_choices_that_cannot_be_guessed_can_be_given(app):
-    app.templates({"p.j2": "{% include which %}", "a.txt": "A{{ x }}", "b.txt": "B"})
+@pytest.mark.parametrize("body", ["{% include which %}", "{% include which ignore missing %}"])
+def test_choices_that_cannot_be_guessed_can_be_given(app, body):
+    app.templates({"p.j2": body, "a.txt": "A{{ x }}", "b.txt": "B"})
     report = app.report("import", "--dry-run", exit_code=1)
     assert "--choices which=" in report["diagnostics"][0]["help"]
     prompt = app.imported("--choices", "which=a.txt,b.txt")["p"]
