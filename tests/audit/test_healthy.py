@@ -59,6 +59,13 @@ def test_a_log_that_starts_in_the_middle_of_conversations(api):
     assert causes(interleaved(*talks)) == []
 
 
+def test_a_greeting_does_not_join_two_peoples_conversations(api):
+    ada, can = ([POLICY, f"You help {name}."] for name in ("Ada", "Can"))
+    hello, midway = body(api, ada, ["Hi"]), body(api, can, ["Hi", "Hello!", "My order?"])
+    answer = body(api, ada, ["Hi", "Hello!", "My invoice?"])
+    assert causes([hello, midway, answer]) == causes([hello, answer, midway]) == []
+
+
 def test_a_reply_regenerated_and_a_question_edited(api):
     turns = talk("a", 2)
     branches = [[*turns[:4], "Or rather this?"], [*turns[:3], "Another reply.", turns[4]]]

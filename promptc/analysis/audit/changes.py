@@ -1,5 +1,6 @@
 """Judges a request whose prefix is not that of the earlier request it is paired with."""
 
+from promptc.analysis.audit.conversations import distinctive
 from promptc.analysis.audit.difference import Difference, difference, parting
 from promptc.analysis.audit.entries import NEAR_MINIMUM, long_enough
 from promptc.analysis.audit.hindsight import Doubt
@@ -39,7 +40,9 @@ def within_conversation(earlier: Sent, sent: Sent, read: int) -> Verdict | None:
         lost = min(lost, earlier.tokens(cached) - earlier.tokens(min(cached, earlier.head)))
         if lost < SERIOUS_TOKENS:
             return None
-    return Verdict(found.fault, earlier, read_tokens, lost)
+    sure = found.fault.cause in ACCIDENTS or distinctive(earlier)
+    doubt = None if sure else Doubt.PAIRING
+    return Verdict(found.fault, earlier, read_tokens, lost, doubt, found.index)
 
 
 def across_conversations(earlier: Sent, sent: Sent, read: int) -> Verdict | None:

@@ -31,15 +31,19 @@ class Conversations:
         if sent.end == sent.head:
             return
         key = sent.keys[sent.end - 1]
-        repeated = key in self._ended
-        self._ended[key] = self._spoken[sent.turn_key(sent.end)] = sent
-        if repeated:
-            return
+        if first_try := self._ended.get(key):
+            first_try.followed = True
+        turn_key = sent.turn_key(sent.end)
+        if spoken := self._spoken.get(turn_key):
+            sent.echoes = spoken.echoes or spoken is not first_try
+        self._ended[key] = self._spoken[turn_key] = sent
         if sent.asked == sent.head:
             self._begun.append(sent)
             return
         for index in (sent.asked - 1, sent.end - 1):
             others = self._by_block.setdefault(sent.digests[index], [])
+            if first_try and first_try in others:
+                others.remove(first_try)
             others.append(sent)
             del others[:-_PER_BLOCK]
 
@@ -71,12 +75,14 @@ class Conversations:
         stops = range(sent.replied, sent.head, -1)
         stop = next((stop for stop in stops if sent.turn_key(stop) in self._spoken), sent.head)
         intact = self._spoken[sent.turn_key(stop)] if stop > sent.head else None
+        if intact and not distinctive(intact) and (intact.followed or intact.echoes):
+            intact = None
         if intact and stop == sent.replied:
             return intact
         if rewritten := self._rewritten(sent, stop - sent.head):
             return rewritten
         # Several exchanges at once, unless two conversations merely open alike.
-        exact = self._ended.get(sent.keys[stop - 1]) if intact else None
+        exact = self._ended.get(sent.keys[stop - 1]) if stop > sent.head else None
         return exact or (intact if intact and not intact.followed else None)
 
     def _rewritten(self, sent: Sent, intact_blocks: int) -> Sent | None:
@@ -111,7 +117,9 @@ class Conversations:
                 return True
         elif prior > sent.head and sent.digests[prior - 1] == reply:
             # The turn is unrecognisable. Examples that many requests open with prove nothing.
-            return self._by_block.get(reply) == [earlier]
+            others = self._by_block.get(reply, [])
+            past = sent.turn_key(prior)
+            return [earlier] in (others, [it for it in others if it.turn_key(it.asked) == past])
         return same_opening and _edited_in_place(earlier, sent)
 
     def _openings(self, sent: Sent) -> Iterator[Sent]:
@@ -128,6 +136,11 @@ class Conversations:
         for earlier in waiting[:_PER_BLOCK]:
             if _resembles(earlier, sent, sent.head, stop):
                 yield earlier
+
+
+def distinctive(sent: Sent) -> bool:
+    """Whether its turns are more than another conversation may have by chance."""
+    return sent.asked > sent.head and sent.chars(sent.head, sent.end) >= _UNIQUE_CHARS
 
 
 def _same_head(earlier: Sent, sent: Sent) -> bool:

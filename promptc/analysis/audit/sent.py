@@ -44,7 +44,7 @@ class Sent:
     __slots__ = (
         *("_ends", "asked", "blocks", "breakpoints", "digests", "end", "followed", "head", "keys"),
         *("marked", "number", "place", "replied", "sizes", "time", "tools", "turn_keys", "usage"),
-        *("automatic", "reach", "view"),
+        *("automatic", "echoes", "reach", "view"),
     )
     # Set by whoever knows the log: the request's rank in it, and its time in seconds.
     place: Place
@@ -76,8 +76,10 @@ class Sent:
         self.end = self.run_start(len(keys), of_model=True)
         self.asked = self.run_start(self.end, of_model=False)
         self.replied = self.run_start(self.asked, of_model=True)
-        # Whether a later request has carried its conversation on.
+        # Whether a later request has carried its conversation on, or repeated it.
         self.followed = False
+        # Whether its turns have been sent behind another prefix too.
+        self.echoes = False
         self._ends = [0]
 
     def run_start(self, stop: int, of_model: bool) -> int:
