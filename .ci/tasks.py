@@ -33,7 +33,9 @@ TASKS = {
 
 
 def run(program: str, *arguments: str) -> None:
-    if status := subprocess.call([PROGRAMS / program, *arguments], cwd=ROOT):
+    # Packages are compiled on first use, and the tests start hundreds of processes.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    if status := subprocess.call([PROGRAMS / program, *arguments], cwd=ROOT, env=environment):
         sys.exit(status)
 
 
