@@ -78,11 +78,11 @@ def _shown(path: Path) -> str:
 
 
 def _samples(file: IO[bytes]) -> list[dict[str, Any]]:
-    from promptc.cli.inputs import name_of, read_data
+    from promptc.cli.inputs import name_of, read_values
     from promptc.compiler.data_files import format_of
 
     form = format_of(name_of(file))
-    data = read_data(file, "json" if form == "text" else form)
+    data = read_values(file, "json" if form == "text" else form)
     samples = data if isinstance(data, list) else [data]
     if not all(isinstance(it, dict) and all(type(key) is str for key in it) for it in samples):
         example = '{"question": "..."}'

@@ -49,7 +49,7 @@ def read_inputs(
     values = {}
     if inputs:
         form = format_of(name_of(inputs))
-        data = read_data(inputs, form if form in ("toml", "yaml") else "json")
+        data = read_values(inputs, form if form in ("toml", "yaml") else "json")
         try:
             values = Values(artifact, folder_of(inputs)).from_data(data)
         except InputError as error:
@@ -57,7 +57,7 @@ def read_inputs(
     read = {}
     for name, path in text_files.items():
         with Path(path).open("rb") as file:
-            read[name] = read_data(file, "text")
+            read[name] = read_values(file, "text")
     return values | Values(artifact).from_text({**read, **texts})
 
 
@@ -83,7 +83,7 @@ def folder_of(file: IO[bytes]) -> Path:
     return Path(name_of(file)).absolute().parent.resolve()
 
 
-def read_data(file: IO[bytes], form: str) -> Any:
+def read_values(file: IO[bytes], form: str) -> Any:
     try:
         return parse(decode(file.read(MAX_FILE_BYTES + 1), name_of(file)), form, None, False)
     except Refusal as refusal:
