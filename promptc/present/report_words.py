@@ -14,11 +14,11 @@ CAUSE_TITLES = {
     "not-billed": "Expected but not billed",
 }
 CAUSE_HELP = {
-    "new-prefix": "Each new prefix is written once. `promptc diff` prices a change before it ships.",
+    "new-prefix": "Each is written once. `promptc diff` prices a change before it ships.",
     "expired": "The gap since the last use was longer than the TTL.",
     "too-short": "Move more fixed text into the prefix, or use a model with a lower minimum.",
     "value-changing": "Look for a clock or an id in that value, and move it into the last turn.",
-    "not-billed": "Look for a gateway that drops markers or edits requests: run `promptc audit`.",
+    "not-billed": "A gateway may drop markers or edit requests; `promptc audit` tells.",
 }
 _UNITS = ((86_400, "d", "day"), (3600, "h", "hour"), (60, "m", "minute"), (1, "s", "second"))
 

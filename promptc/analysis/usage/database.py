@@ -49,7 +49,7 @@ def open_database() -> Iterator[Database]:
         tempfile.TemporaryDirectory(prefix="promptc-") as folder,
         duckdb.connect(config={**SETTINGS, "temp_directory": folder}) as connection,
     ):
-        connection.execute("SET enable_progress_bar = false")
+        connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
         try:
             yield Database(connection, folder)
         except duckdb.OutOfMemoryException:

@@ -21,9 +21,8 @@ KIND_KEYS = (
 )
 _COUNTS = ("expected", "input", "read", "write", "long_write")
 _COLUMNS = {
-    **dict.fromkeys((*KIND_KEYS, "conversation", "miss_reason"), "VARCHAR"),
+    **dict.fromkeys((*KIND_KEYS, "time", "conversation", "miss_reason"), "VARCHAR"),
     **dict.fromkeys(("format", *(f"{name}_tokens" for name in _COUNTS)), "INTEGER"),
-    "time": "TIMESTAMP",
     "seconds": "DOUBLE",
     "prefix_hashes": "VARCHAR[]",
     "prefix_tokens": "INTEGER[]",
@@ -31,18 +30,24 @@ _COLUMNS = {
 _JOINED = f" , '{SEPARATOR}', ".join(KIND_KEYS)
 # A record's time is the reply's, but a TTL runs from the start of a request: that is `started`.
 _RECORDS = f"""
-SELECT hash(description) AS kind, * FROM (SELECT
-    CASE WHEN format = {FORMAT} AND prompt <> '' AND time BETWEEN '2000-01-01' AND '2200-01-01'
+SELECT hash(description) AS kind, * EXCLUDE (replied) FROM (SELECT
+    -- A plain TIMESTAMP is much the quicker to read, but it ignores an offset.
+    CASE WHEN suffix(time, 'Z') THEN TRY_CAST(time AS TIMESTAMP)
+        ELSE TRY_CAST(time AS TIMESTAMPTZ)::TIMESTAMP END AS replied,
+    CASE WHEN format = {FORMAT} AND prompt <> ''
+        AND replied BETWEEN '2000-01-01' AND '2200-01-01'
         AND least(read_tokens, write_tokens) >= 0
         AND read_tokens::BIGINT + write_tokens <= input_tokens
     THEN concat({_JOINED}) END AS description,
     CASE WHEN seconds BETWEEN 0 AND 86400 THEN seconds::FLOAT END AS latency,
-    try(epoch_ms(time) - coalesce(latency * 1000, 0)::BIGINT) AS started,
+    try(epoch_ms(replied) - coalesce(latency * 1000, 0)::BIGINT) AS started,
     list_transform(prefix_hashes, lambda it: hash(it)) AS hashes,
-    list_transform(prefix_tokens, lambda it: greatest(it, 0)) AS ends,
+    prefix_tokens AS ends,
     CASE WHEN conversation IS NOT NULL THEN hash(conversation) END AS talk,
     least(greatest(expected_tokens, 0), input_tokens) AS expected,
-    talk IS NOT NULL AND expected > 0 AND NOT list_contains(prefix_tokens, expected_tokens) AS exact,
+    -- Whether `expected` is a size that was billed, and no estimate.
+    talk IS NOT NULL AND expected > 0
+        AND NOT list_contains(prefix_tokens, expected_tokens) AS exact,
     input_tokens AS input, read_tokens AS read, write_tokens AS written,
     least(greatest(long_write_tokens, 0), write_tokens) AS written_long,
     miss_reason
@@ -112,7 +117,9 @@ def _source(database: Database, path: Path) -> str:
     described = database.rows("DESCRIBE FROM read_parquet($path)", path=_literal(path))
     types = {name: kind for name, kind, *_ in described}
     columns = ", ".join(f"{_converted(name, types.get(name))} AS {name}" for name in _COLUMNS)
-    return f"(SELECT {columns} FROM read_parquet($paths))"
+    # Files are read together only if their types agree, which the comment ensures.
+    shape = hash(tuple(map(types.get, _COLUMNS)))
+    return f"(SELECT {columns} FROM read_parquet($paths)) /* {shape} */"
 
 
 def _converted(name: str, stored: str | None) -> str:
@@ -123,8 +130,8 @@ def _converted(name: str, stored: str | None) -> str:
         return f"to_json({name})::VARCHAR"
     if stored == "UUID":
         return f"replace({name}::VARCHAR, '-', '')"
-    if stored == "TIMESTAMP WITH TIME ZONE":
-        return f"make_timestamp(epoch_us({name}))"
+    if stored.startswith("TIMESTAMP"):
+        return f"{name}::TIMESTAMP::VARCHAR || 'Z'"
     return f"TRY_CAST({name} AS {_COLUMNS[name]})"
 
 

@@ -15,6 +15,8 @@ from promptc.providers.table import TTL_SECONDS
 _FLEETING_HASHES = 5
 _FLEETING_SHARE = {"build": 0.0, "day": 0.0, "variant": 0.4, "tenant": 0.8, "session": 0.9}
 _STRETCHES, _NEIGHBOURS = 500, 8
+# An entry is `ready` with the first reply. Where a record has no latency, that takes so long.
+_ASSUMED_SECONDS = 2
 
 # Of a row of `requests` joined with `layers`.
 HASH = f"CASE WHEN position = {HISTORY} THEN talk ELSE hashes[position] END"
@@ -57,14 +59,16 @@ def find_gaps(log: Log) -> Gaps:
     log.database.rows(f"""
         CREATE TABLE slots AS
         WITH uses AS (
-            SELECT {HASH} AS hash, layer, stamp, latency, greatest(0,
+            SELECT {HASH} AS hash, layer, stamp,
+                stamp + (coalesce(latency, {_ASSUMED_SECONDS}) * 1000)::BIGINT * {SECOND // 1000}
+                    AS replied, greatest(0,
                 CASE WHEN position = {HISTORY} THEN input ELSE ends[position] END
                 - CASE WHEN ends[previous] >= minimum THEN ends[previous] ELSE 0 END) AS size
             FROM requests JOIN layers USING (number) WHERE {CACHEABLE}
         ), grouped AS (
             SELECT hash, min(layer) AS layer, min(stamp) AS first, max(stamp) AS last,
-                count(*)::INTEGER AS uses, max(size) AS size, sum(size::DOUBLE) AS tokens,
-                arg_min_null(latency, stamp) AS first_latency
+                count(*)::INTEGER AS uses, max(size) AS size, sum(size)::BIGINT AS tokens,
+                min(replied) AS ready
             FROM uses WHERE hash IS NOT NULL GROUP BY hash, stamp // {slot}
         )
         SELECT *, first - lag(last) OVER entry AS gap, lag(size) OVER entry AS earlier_size,

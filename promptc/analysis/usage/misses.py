@@ -4,7 +4,7 @@ from collections import Counter
 
 from promptc.analysis.usage.gaps import CACHEABLE, HASH, Gaps
 from promptc.analysis.usage.log import HISTORY, Kind, Log
-from promptc.analysis.usage.model import SECOND, Deploy, Reason, time_of
+from promptc.analysis.usage.model import Deploy, Reason, time_of
 
 # A loss counts from this many tokens, or from this share of a short prefix.
 _LEAST_TOKENS, _LEAST_SHARE = 256, 0.25
@@ -14,8 +14,6 @@ _OF_BILLED, _OF_ESTIMATE = 0.95, 0.5
 _OF_AUTOMATIC = 0.75
 # A prefix that was never cached, and whose estimate passes the minimum by less, fell short of it.
 _NEAR_MINIMUM = 1.1
-# Requests that start before the first reply all find the cache cold. Without a latency, so long.
-_ASSUMED_SECONDS = 2
 
 
 def find_misses(log: Log, gaps: Gaps) -> None:
@@ -26,6 +24,7 @@ def find_misses(log: Log, gaps: Gaps) -> None:
         WITH suspects AS MATERIALIZED (
             SELECT id, number, stamp, hashes, ends, talk, exact, expected, input, read, written,
                 written_long, miss_reason, marked, says_writes, step,
+                written > 0 OR NOT marked AND latency IS NOT NULL AS may_race,
                 written > 0 AND (talk IS NULL OR NOT marks_end) AS rewrote,
                 read + written = 0 AND (input < shortest OR list_max(ends) < shortest
                     OR expected > 0 AND list_max(ends) < doubtful)
@@ -35,26 +34,31 @@ def find_misses(log: Log, gaps: Gaps) -> None:
                 short OR rewrote AND expected > 0
                 OR expected - read >= least({_LEAST_TOKENS}, greatest(1, expected * {_LEAST_SHARE}))
                 OR talk IS NOT NULL AND NOT exact AND input - read >= {_LEAST_TOKENS})
-        ), cold AS (
-            SELECT hash, first, gap, earlier_size,
-                first + (coalesce(first_latency, {_ASSUMED_SECONDS}) * {SECOND})::BIGINT AS ready
-            FROM slots WHERE gap IS NULL OR gap > {gaps.slot}
-        ), cold_slots AS (
-            SELECT *, first // {gaps.slot} AS slot FROM cold
-            UNION ALL
-            SELECT *, first // {gaps.slot} + 1 FROM cold WHERE ready // {gaps.slot} > first // {gaps.slot}
+        ), uses AS (
+            SELECT id, layer, position, ttl, stamp, exact, expected, input, ends[position] AS size,
+                {HASH} AS hash, stamp // {gaps.slot} AS slot, may_race
+            FROM suspects JOIN layers USING (number) WHERE NOT short AND {CACHEABLE}
+        ), found AS (
+            -- Requests that start before the first reply all find an entry as the first one did.
+            SELECT uses.*,
+                stamp = idle.first OR may_race AND stamp <= idle.ready AS is_first,
+                may_race AND stamp <= late.ready AS is_late,
+                CASE WHEN is_first THEN idle.gap WHEN is_late THEN late.gap ELSE 0 END AS idled,
+                CASE WHEN is_first THEN idle.earlier_size ELSE late.earlier_size END AS earlier
+            FROM uses
+            LEFT JOIN (FROM slots WHERE coalesce(gap > {gaps.slot}, true)) AS idle
+                ON uses.hash = idle.hash AND slot = idle.first // {gaps.slot}
+            LEFT JOIN (FROM slots WHERE coalesce(gap > {gaps.slot}, true)
+                    AND ready // {gaps.slot} > first // {gaps.slot}) AS late
+                ON uses.hash = late.hash AND slot = late.first // {gaps.slot} + 1
         ), states AS (
-            SELECT id, layer, position,
-                first IS NOT NULL AND coalesce(gap > ttl, true) AS gone, gap IS NULL AS new,
-                CASE WHEN position < {HISTORY} THEN least(ends[position], expected)
+            SELECT id, layer, position, coalesce(idled > ttl, true) AS gone, idled IS NULL AS new,
+                CASE WHEN position < {HISTORY} THEN least(size, expected)
                     WHEN exact THEN expected
                     -- On an application's own history, only the log knows the previous size.
-                    WHEN gone AND expected + earlier_size::BIGINT < input THEN expected + earlier_size
+                    WHEN gone AND expected + earlier::BIGINT < input THEN expected + earlier
                 END AS reach
-            FROM (SELECT *, {HASH} AS hash, stamp // {gaps.slot} AS slot
-                FROM suspects JOIN layers USING (number) WHERE NOT short AND {CACHEABLE}) AS uses
-            LEFT JOIN cold_slots ON uses.hash = cold_slots.hash AND uses.slot = cold_slots.slot
-                AND stamp BETWEEN first AND CASE WHEN written > 0 OR NOT marked THEN ready ELSE first END
+            FROM found
         ), judged AS (
             SELECT id, max(reach) AS target, coalesce(max(reach) FILTER (NOT gone), 0) AS warm,
                 bool_or(position = {HISTORY} AND NOT gone) AS continues,
@@ -62,7 +66,8 @@ def find_misses(log: Log, gaps: Gaps) -> None:
                 min(layer * 2 + new::INTEGER) FILTER (gone) AS lost_layer
             FROM states WHERE reach IS NOT NULL GROUP BY id
         ), weighed AS (
-            SELECT id, suspects.number, stamp, input, written, written_long, miss_reason, layer, target,
+            SELECT id, suspects.number, stamp, input, written, written_long, miss_reason,
+                layer, target,
                 CASE WHEN short THEN least(list_max(ends), input)
                     WHEN rewrote THEN written
                     WHEN written > 0 THEN least(written, target - read)
@@ -74,7 +79,8 @@ def find_misses(log: Log, gaps: Gaps) -> None:
                     THEN 'not-billed'
                     WHEN layer IS NULL THEN CASE WHEN rewrote THEN 'not-billed' END
                     WHEN written = 0 AND read + step - 1 >= target
-                        * CASE WHEN exact THEN {_OF_BILLED} ELSE {_OF_AUTOMATIC} END
+                        * CASE WHEN exact THEN {_OF_BILLED} WHEN marked THEN {_OF_ESTIMATE}
+                            ELSE {_OF_AUTOMATIC} END
                     THEN NULL
                     WHEN lost_layer % 2 = 0 THEN 'expired'
                     WHEN changing.place IS NOT NULL THEN 'value-changing'

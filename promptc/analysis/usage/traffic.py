@@ -17,6 +17,8 @@ from promptc.errors import PromptcError
 # at most so many.
 _MIX, _MOST_TENANTS = 500, 10_000
 _MOST_TURNS = 1000
+# A read within these multiples of the estimate is taken to be of the whole shared prefix.
+_LEAST_SCALE, _MOST_SCALE = 0.6, 1.6
 
 
 class LoggedTraffic:
@@ -64,14 +66,22 @@ class LoggedTraffic:
         numbers = [n for n in everything if kinds[n].version in versions] or everything
         self._log.database.put(
             "wanted",
-            dict.fromkeys(("number", "tenant", "session"), "INTEGER"),
-            ((n, *(_end(kinds[n].lifetimes, it) for it in ("tenant", "session"))) for n in numbers),
+            dict.fromkeys(("number", "tenant", "session", "shared"), "INTEGER"),
+            ((number, *_places(kinds[number].lifetimes)) for number in numbers),
         )
-        self._log.database.rows("""
+        # Conversations that open alike have one hash, so a request that did not grow starts anew.
+        self._log.database.rows(f"""
             CREATE OR REPLACE TABLE own AS
-            SELECT number, stamp, coalesce(talk, hashes[session]) AS talk, hashes, ends, tenant,
-                exact, expected, input, read, written
-            FROM requests JOIN wanted USING (number)""")
+            WITH keyed AS (
+                SELECT number, stamp, coalesce(talk, hashes[session]) AS talk, ends, exact,
+                    hashes[tenant] AS tenant, hashes[greatest(tenant - 1, 0)] AS ahead_of_tenant,
+                    ends[shared] AS shared, expected, input, read
+                FROM requests JOIN wanted USING (number))
+            SELECT *, (stamp - lag(stamp) OVER turns) / {SECOND} AS pause,
+                input - CASE WHEN exact THEN expected ELSE lag(input) OVER turns END AS growth,
+                talk IS NULL OR pause IS NULL
+                    OR {artifact.history is not None} AND growth <= 0 AND NOT exact AS opens
+            FROM keyed WINDOW turns AS (PARTITION BY coalesce(talk, stamp) ORDER BY stamp)""")
         measured = {
             "requests_per_day": sum(kinds[n].requests for n in numbers) / self.days,
             "conversations_per_day": None,
@@ -83,13 +93,11 @@ class LoggedTraffic:
 
     def _conversations(self) -> dict[str, Any]:
         lengths = self._mix(f"""
-            SELECT least(count(*), {_MOST_TURNS}) AS value FROM own
-            WHERE talk IS NOT NULL GROUP BY talk""")
-        pauses = self._mix(f"""
-            SELECT greatest(0.001, gap / {SECOND}) AS value FROM (
-                SELECT stamp - lag(stamp) OVER (PARTITION BY talk ORDER BY stamp) AS gap
+            SELECT least(count(*), {_MOST_TURNS}) AS value FROM (
+                SELECT talk, count_if(opens) OVER (PARTITION BY talk ORDER BY stamp) AS opened
                 FROM own WHERE talk IS NOT NULL)
-            WHERE gap IS NOT NULL""")
+            GROUP BY talk, opened""")
+        pauses = self._mix("SELECT greatest(0.001, pause) AS value FROM own WHERE NOT opens")
         found = {"turns_per_conversation": lengths, "seconds_between_turns": pauses}
         return {key: mix for key, mix in found.items() if mix}
 
@@ -107,8 +115,8 @@ class LoggedTraffic:
         """A tenant has another hash under each prefix, so the busiest prefix speaks for all."""
         rows = self._log.database.rows("""
             WITH counted AS (
-                SELECT hashes[tenant - 1] AS prefix, count(*) AS uses
-                FROM own WHERE tenant > 0 GROUP BY prefix, hashes[tenant])
+                SELECT ahead_of_tenant AS prefix, count(*) AS uses
+                FROM own WHERE tenant IS NOT NULL GROUP BY prefix, tenant)
             SELECT uses FROM counted WHERE prefix IS NOT DISTINCT FROM (
                 SELECT prefix FROM counted GROUP BY prefix ORDER BY sum(uses) DESC, prefix LIMIT 1)
             ORDER BY uses DESC""")
@@ -128,7 +136,7 @@ class LoggedTraffic:
         logged: dict[str, float] = defaultdict(float)
         requests = sum(self._log.kinds[n].requests for n in numbers)
         for number, place, tokens in self._log.database.rows("""
-            SELECT number, place, sum(ends[place] - coalesce(ends[place - 1], 0))
+            SELECT number, place, sum(ends[place]::BIGINT - coalesce(ends[place - 1], 0))
             FROM (SELECT number, ends, generate_subscripts(ends, 1) AS place FROM own) GROUP BY ALL
             ORDER BY ALL"""):
             for lifetime in self._log.kinds[number].lifetimes[place - 1 : place]:
@@ -137,13 +145,14 @@ class LoggedTraffic:
             f"{it}_tokens": logged[it] - own[it] for it in ("tenant", "session") if it in logged
         }
         # A prefix is only estimated, so its billed size is taken from the requests that read it.
-        [(scale,)] = self._log.database.rows("""
-            SELECT median(read / expected) FROM own
-            WHERE NOT exact AND read >= expected * 0.6 AND expected > 0""")
         [(turn, growth)] = self._log.database.rows(f"""
-            SELECT avg(input - coalesce(ends[-1], 0) * {scale or 1}) FILTER (NOT exact),
-                avg(input - expected) FILTER (exact)
-            FROM own""")
+            WITH billed AS (
+                SELECT coalesce(median(read / shared), 1) AS scale FROM own
+                WHERE opens AND shared > 0 AND read / shared
+                    BETWEEN {_LEAST_SCALE} AND {_MOST_SCALE})
+            SELECT avg(input - coalesce(ends[-1], 0) * scale) FILTER (opens AND NOT exact),
+                avg(growth) FILTER (NOT opens AND {shape.has_history})
+            FROM own, billed""")
         fixed = shape.turn_tokens + own["request"]
         if turn is not None:
             sizes["request_tokens"] = turn - fixed
@@ -152,6 +161,9 @@ class LoggedTraffic:
         return {key: max(0, round(size)) for key, size in sizes.items()}
 
 
-def _end(lifetimes: Sequence[str], lifetime: str) -> int:
-    """The place of the first breakpoint of that lifetime, from 1; 0 if there is none."""
-    return lifetimes.index(lifetime) + 1 if lifetime in lifetimes else 0
+def _places(lifetimes: Sequence[str]) -> tuple[int, int, int]:
+    """Of the first tenant's and session's breakpoints and the last shared one; 0 if none."""
+    tenant, session = (
+        lifetimes.index(it) + 1 if it in lifetimes else 0 for it in ("tenant", "session")
+    )
+    return tenant, session, session - 1 if session else len(lifetimes)
