@@ -26,7 +26,10 @@ print(database.sql('''
 
 
 def write_log(path: Path, records: int = RECORDS) -> None:
-    """A simulated week over and over, each time with other customers."""
+    """A simulated week over and over, each time with other customers.
+
+    Traffic this thin, with one request in six a miss, leaves the report many gaps to explain.
+    """
     write_week(path)
     week = path.read_text().splitlines()
     lines = (_moved(json.loads(line), weeks) for weeks in count() for line in week)
@@ -48,7 +51,7 @@ def _moved(record: dict, weeks: int) -> str:
 def measure() -> Iterator[tuple[str, str, float, float, float]]:
     """Rows of the work, the peer, its seconds, promptc's seconds and the target ratio."""
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+        folder = Path(name) / "logs"
         write_log(folder / "usage.jsonl")
         sides = (("-c", PEER), ("-m", "promptc", "report", "usage.jsonl"))
         times = [[run(folder, *side)[0] for side in sides] for _ in range(RUNS)]

@@ -1,6 +1,6 @@
 """Simulates a week of the example prompts' usage, with a deploy and two incidents in it.
 
-python -m benchmarks.usage_week FILE
+python -m benchmarks.usage_week FILE [CONVERSATIONS_PER_DAY]
 """
 
 import heapq
@@ -93,4 +93,4 @@ def write_week(path: Path, conversations_per_day: float = 1000) -> None:
 
 
 if __name__ == "__main__":
-    write_week(Path(sys.argv[1]))
+    write_week(Path(sys.argv[1]), *map(float, sys.argv[2:3]))

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import random
 import shutil
 import subprocess
@@ -103,7 +102,7 @@ ODD += [[-(2**31), 2**31 - 1], [2**31 - 1, -(2**31)], ["1h"] * 9, ["tenant", "se
 
 
 def test_no_value_in_a_record_breaks_a_report(logged):
-    (shop, lines, _), chance = logged, random.Random(int(os.environ.get("SEED", 0)))
+    (shop, lines, _), chance = logged, random.Random(0)
     records = [json.loads(line) for line in lines]
     odd = [
         chance.choice(records) | {key: value, chance.choice(list(records[0])): chance.choice(ODD)}

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from importlib import import_module
 from typing import TypeVar
 
+from promptc.analysis.prices import prices_for
 from promptc.analysis.usage.drops import Step, find_drops
 from promptc.analysis.usage.gaps import Gaps, find_gaps
 from promptc.analysis.usage.log import Log, open_log
@@ -37,8 +37,8 @@ def usage_report(
     patterns: Sequence[str], selection: Selection, settings: Settings, labels: Labels
 ) -> Report:
     with ThreadPoolExecutor(1) as background:
-        # DuckDB leaves Python idle while it reads, and the prices are slow to import.
-        prices = background.submit(import_module, "genai_prices.data")
+        # DuckDB leaves Python idle while it reads, and the first price is slow to look up.
+        prices = background.submit(prices_for, "anthropic/claude")
         with open_log(patterns, settings.model_rules) as log:
             shown, gaps = select(log, selection), find_gaps(log)
             find_misses(log, gaps)

@@ -16,7 +16,7 @@ _PERIOD_SECONDS = (
 )
 _MOST_PERIODS = 100
 # So many steps in all are searched for drops, and at least so many for each prompt.
-_STEPS, _LEAST_STEPS = 12_000, 200
+_STEPS, _LEAST_STEPS = 8000, 200
 _Key = TypeVar("_Key")
 
 
