@@ -107,7 +107,7 @@ class CacheView(NamedTuple):
     def surely_searches(self, index: int, breakpoints: Iterable[int]) -> bool:
         """True only for a block in `searched`. It settles the usual case without the whole set."""
         reach = 1 if self.rules.family == "gpt" else self.rules.look_back
-        return any(0 <= marker - index < reach for marker in breakpoints)
+        return any(map(range(index, index + reach).__contains__, breakpoints))
 
     def searched(self) -> set[int]:
         """The blocks at which the provider looks for an earlier request's entry."""

@@ -82,14 +82,14 @@ class Auditor:
             self._first_skipped.append(remark)
 
     def add(self, logged: Logged) -> None:
-        sent, failed = logged
+        sent = logged.sent
         self._requests += 1
         self._timed += sent.time is not None
         self._billed += sent.usage is not None
         sent.number = self._requests
         if not sent.usage and (reason := sent.view.rejection(sent.marked)):
             self._rejected.append(Remark(sent.place, reason))
-        if sent.keys and not failed:
+        if sent.keys and not logged.failed:
             self._judge(sent)
         self.bodies.held += _REQUEST_BYTES + _KEY_BYTES * len(sent.keys)
         if self.bodies.held > GENERATION_BYTES:

@@ -7,7 +7,7 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from functools import lru_cache, partial
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -36,7 +36,7 @@ _NULL = msgspec.Raw(b"null")
 _decode = msgspec.json.decode
 
 
-class _Run(NamedTuple):
+class _Run(msgspec.Struct, gc=False):
     """Blocks that were read together."""
 
     blocks: list[Block]
@@ -46,7 +46,7 @@ class _Run(NamedTuple):
     effects: tuple[list[Setting], str | None] | None
 
 
-class _Frame(NamedTuple):
+class _Frame(msgspec.Struct, gc=False):
     """All of a body but its system text and turns."""
 
     view: CacheView
@@ -78,13 +78,15 @@ class Bodies:
     def whole(self, body: Any, model: str | None = None) -> Sent:
         """Reads a decoded body. `model` is what the log says beside it. Raises BodyError."""
         view = read_body(body, self._rules(body, model))
-        blocks, digests, marked, _ = self._run(view.blocks)
-        return self._sent(view._replace(blocks=blocks), digests, marked, _salts(view.settings))
+        run = self._run(view.blocks)
+        return self._sent(view, run.digests, run.marked, _salts(view.settings))
 
     def split(self, parts: tuple[Any, ...], model: str | None) -> Sent | None:
         """Reads the values of BODY_FIELDS; None where the body has to be read whole."""
-        at = next((at for at in range(_TURNS_AT, len(BODY_FIELDS)) if parts[at] is not None), 0)
-        if not (at and self._splits):
+        at = _TURNS_AT
+        while at < len(BODY_FIELDS) and parts[at] is None:
+            at += 1
+        if at == len(BODY_FIELDS) or not self._splits:
             return None
         turns, key = parts[at], BODY_FIELDS[at][0]
         name = hash((model, at, b"\0".join(parts[:_SYSTEM_AT])))
@@ -130,6 +132,7 @@ class Bodies:
         return frame.runs[name]
 
     def _run(self, blocks: list[Block], effects: Any = None) -> _Run:
+        """Puts each block's text in place of its value."""
         digests, marked = [], []
         for index, (path, level, role, kind, text, opens, marker) in enumerate(blocks):
             if not isinstance(text, str):
@@ -146,16 +149,16 @@ class Bodies:
         digests: list[int] = []
         marked: list[int] = []
         rules, _, settings, automatic, stored, default_ttl = frame.view
-        for own, own_digests, own_marked, effects in runs:
-            if effects:
+        for run in runs:
+            if effects := run.effects:
                 settings = settings + [it for it in effects[0] if it not in settings]
                 if effects[1] and blocks and not blocks[-1].marker:
                     blocks[-1] = blocks[-1]._replace(marker=effects[1])
                     marked.append(len(blocks) - 1)
-            for index in own_marked:
-                marked.append(len(blocks) + index)
-            blocks += own
-            digests += own_digests
+            if run.marked:
+                marked += map(len(blocks).__add__, run.marked)
+            blocks += run.blocks
+            digests += run.digests
         salts = frame.salts if settings is frame.view.settings else _salts(settings)
         view = CacheView(rules, blocks, settings, automatic, stored, default_ttl)
         return self._sent(view, digests, marked, salts)

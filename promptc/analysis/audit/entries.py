@@ -1,6 +1,6 @@
 """Follows what the provider's cache holds, by the rules of each request's model."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from promptc.analysis.audit.sent import Sent
 from promptc.providers.table import TTL_SECONDS
@@ -11,7 +11,7 @@ NEAR_MINIMUM = 0.9
 _SURELY_IDLE_SECONDS = 3600
 
 
-class Entry(NamedTuple):
+class Entry(Struct, gc=False):
     seconds: int
     # The last request to write or read it, and when it was written.
     user: Sent
@@ -20,6 +20,11 @@ class Entry(NamedTuple):
     def idle(self, sent: Sent) -> float:
         now, then = sent.time, self.user.time
         return 0 if now is None or then is None else now - then
+
+    def renew(self, sent: Sent) -> None:
+        # A log is written as replies end, so its times are not quite in order.
+        if self.idle(sent) >= 0:
+            self.user = sent
 
 
 class Entries:
@@ -70,12 +75,11 @@ class Entries:
             return
         marked, keys = self._marked, sent.keys
         if read:
-            hit = marked[keys[read - 1]]
-            marked[keys[read - 1]] = Entry(hit.seconds, _later(hit.user, sent), hit.written)
+            marked[keys[read - 1]].renew(sent)
         for index, ttl in sent.breakpoints.items():
             entry, seconds = marked.get(keys[index]), TTL_SECONDS.get(ttl, 0)
             if entry and entry.idle(sent) <= entry.seconds:
-                marked[keys[index]] = Entry(entry.seconds, _later(entry.user, sent), entry.written)
+                entry.renew(sent)
             elif 0 < read <= index or long_enough(sent, index + 1):
                 marked[keys[index]] = Entry(seconds or TTL_SECONDS["5m"], sent, sent.time)
 
@@ -89,10 +93,3 @@ def long_enough(sent: Sent, stop: int) -> bool:
     if sent.usage and sent.usage.input_tokens < minimum and not sent.usage.write_tokens:
         return bool(sent.usage.read_tokens)
     return sent.tokens(stop) >= NEAR_MINIMUM * minimum
-
-
-def _later(first: Sent, second: Sent) -> Sent:
-    """A log is written as replies end, so its times are not quite in order."""
-    if first.time is not None and second.time is not None and first.time > second.time:
-        return first
-    return second

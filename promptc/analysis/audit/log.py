@@ -6,7 +6,7 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from math import isfinite
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import msgspec
 from msgspec.structs import astuple
@@ -34,7 +34,7 @@ _HOLDERS = ("request", "body", "params")
 _LATEST_SECONDS = 1e11
 
 
-class Logged(NamedTuple):
+class Logged(msgspec.Struct, gc=False):
     sent: Sent
     # Whether the response is an error, so that nothing was cached or billed.
     failed: bool
