@@ -24,7 +24,7 @@ from benchmarks.llama import MODEL, QUESTIONS, REPOSITORY, sample
 from benchmarks.llama_server import llama_server
 from benchmarks.traffic import prose
 
-REQUESTS = 12
+REQUESTS = 10
 
 
 class Application:

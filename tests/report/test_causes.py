@@ -98,6 +98,13 @@ def test_a_clock_is_a_value_that_keeps_changing(shop, per, tick):
     )
 
 
+def test_a_clock_is_found_in_a_log_of_one_minute(shop):
+    prompt = shop.deploy(*TENANT)
+    shop.ask(prompt, every(2, 12), lambda at: {"handbook": POLICY})
+    shop.ask(prompt, every(2, 6, 24), lambda at: {"handbook": f"{at} {POLICY}"})
+    assert shop.causes() == {"new-prefix": 1, "value-changing": 6}
+
+
 def test_new_days_and_new_tenants_are_no_changing_values(shop):
     inputs = f'today = {{ type = "date", per = "day" }}\n{TENANT[1]}'
     prompt, chance = (

@@ -77,15 +77,20 @@ def find_gaps(log: Log) -> Gaps:
     # A clock that shows minutes repeats for a moment, so a shared hash may be fleeting yet reused.
     log.database.rows(f"""
         CREATE TABLE changing AS
-        WITH marked AS (
-            SELECT place, fleeting_share, first // {gaps.stretch} AS stretch, uses,
+        WITH marked AS NOT MATERIALIZED (
+            SELECT place, fleeting_share, first // {gaps.stretch} AS stretch, first, last, uses,
                 gap IS NULL AND final AND (uses = 1 OR shared AND last - first < {span // 10})
                     AS fleeting
             FROM slots JOIN layers USING (layer) WHERE fleeting_share IS NOT NULL
+        ), bursts AS (
+            SELECT place, stretch, min(first) AS began, max(last) AS ended FROM marked
+            WHERE fleeting GROUP BY ALL HAVING count(*) >= {_FLEETING_HASHES}
         ), counted AS (
+            -- What ended before a burst began, or began after it, says nothing against it.
             SELECT place, fleeting_share, stretch, count_if(fleeting) AS hashes,
                 sum(uses * (fleeting::INTEGER - fleeting_share)) AS excess
-            FROM marked GROUP BY ALL
+            FROM marked LEFT JOIN bursts USING (place, stretch)
+            WHERE coalesce(last >= began AND first <= ended, true) GROUP BY ALL
         )
         SELECT place, stretch FROM counted
         WINDOW
