@@ -98,10 +98,11 @@ def test_a_clock_is_a_value_that_keeps_changing(shop, per, tick):
     )
 
 
-def test_a_clock_is_found_in_a_log_of_one_minute(shop):
+@pytest.mark.parametrize("start", [0, 268, 274, 290])
+def test_a_clock_is_found_in_a_log_of_one_minute(shop, start):
     prompt = shop.deploy(*TENANT)
-    shop.ask(prompt, every(2, 12), lambda at: {"handbook": POLICY})
-    shop.ask(prompt, every(2, 6, 24), lambda at: {"handbook": f"{at} {POLICY}"})
+    shop.ask(prompt, every(2, 12, start), lambda at: {"handbook": POLICY})
+    shop.ask(prompt, every(2, 6, start + 24), lambda at: {"handbook": f"{at} {POLICY}"})
     assert shop.causes() == {"new-prefix": 1, "value-changing": 6}
 
 

@@ -83,11 +83,16 @@ def find_gaps(log: Log) -> Gaps:
                     AS fleeting
             FROM slots JOIN layers USING (layer) WHERE fleeting_share IS NOT NULL
         ), bursts AS (
-            SELECT place, stretch, min(first) AS began, max(last) AS ended FROM marked
-            WHERE fleeting GROUP BY ALL HAVING count(*) >= {_FLEETING_HASHES}
+            SELECT place, stretch, min(min(first)) OVER near AS began,
+                max(max(last)) OVER near AS ended
+            FROM marked WHERE fleeting GROUP BY place, stretch
+            WINDOW near AS (
+                PARTITION BY place ORDER BY stretch RANGE BETWEEN 1 PRECEDING AND 1 FOLLOWING)
+            QUALIFY sum(count(*)) OVER near >= {_FLEETING_HASHES}
         ), counted AS (
             -- What ended before a burst began, or began after it, says nothing against it.
             SELECT place, fleeting_share, stretch, count_if(fleeting) AS hashes,
+                count(began) > 0 AS in_burst,
                 sum(uses * (fleeting::INTEGER - fleeting_share)) AS excess
             FROM marked LEFT JOIN bursts USING (place, stretch)
             WHERE coalesce(last >= began AND first <= ended, true) GROUP BY ALL
@@ -96,7 +101,7 @@ def find_gaps(log: Log) -> Gaps:
         WINDOW
             earlier AS (PARTITION BY place ORDER BY stretch ROWS {_NEIGHBOURS} PRECEDING),
             later AS (PARTITION BY place ORDER BY stretch DESC ROWS {_NEIGHBOURS} PRECEDING)
-        QUALIFY hashes >= {_FLEETING_HASHES} AND excess >= 0
+        QUALIFY in_burst AND excess >= 0
             OR sum(hashes) OVER earlier >= {_FLEETING_HASHES} AND sum(excess) OVER earlier >= 0
             OR sum(hashes) OVER later >= {_FLEETING_HASHES} AND sum(excess) OVER later >= 0""")
     return gaps
