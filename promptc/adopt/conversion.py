@@ -13,6 +13,7 @@ from promptc.adopt.model import Hints, Original
 from promptc.adopt.places import Places
 from promptc.adopt.uses import Uses
 from promptc.artifact.model import Artifact
+from promptc.compiler.fold.values import GLOBALS
 from promptc.compiler.parse.template import Template
 from promptc.compiler.pipeline import Compiler
 from promptc.diagnostics.model import Diagnostic
@@ -136,6 +137,8 @@ class Conversion:
             self.guesses[name] = Guess(self._hints.lifetimes[name], GIVEN)
         lenient = self.original.jinja.undefined == "lenient"
         optional = lenient or "defaulted" in signs or name in uses.sometimes_set
+        # Where `namespace` is omitted, Jinja2 finds its own.
+        optional &= name not in GLOBALS
         if choices := self._choices(name, entry.get("default")):
             optional &= self._narrowed[name] < _REQUIRED
             entry["choices"] = choices

@@ -15,7 +15,7 @@ from promptc.diagnostics.model import Span
 
 Scope: TypeAlias = dict[str, Shape]
 
-_BUILT_IN = {*DEFAULT_NAMESPACE, "self", "super"}
+_BUILT_IN = {"lipsum", "self", "super"}
 # Modules that applications hand to templates. Left undeclared, the compiler refuses their use.
 _MODULE_USE = re.compile(
     r"(datetime|date|timezone|arrow|pendulum|moment)\.(now|utcnow|today|datetime\.\w+|date\.today)"
@@ -130,6 +130,8 @@ class ExpressionUses:
             if not is_macro and (result := _built_in_method(owner, name, node.args, arguments)):
                 return result
             callee = owner.member(name)
+        elif isinstance(node.node, nodes.Name) and node.node.name in DEFAULT_NAMESPACE:
+            callee = scope.get(node.node.name) or Shape()
         else:
             callee = self._value(node.node, scope)
         if isinstance(node.node, nodes.Name) and node.node.name == "range":

@@ -42,6 +42,12 @@ _MISTAKEN_OPENINGS = (
         "the header's first line is not +++",
         "write exactly three plus signs, on a line of their own",
     ),
+    (
+        re.compile(r"(?:.*+\n){1,5}?(\+\+\+)[ \t]*\n\s*+(?:\[\w+\]|\w+ *=)(?s:.*?)^\+\+\+", re.M),
+        "text stands above the header",
+        "start the file with +++;\n"
+        "if these lines are the prompt's text, put an empty header of two +++ lines above them",
+    ),
 )
 
 _STRINGS = {"type": "array", "items": {"type": "string"}}
@@ -106,6 +112,11 @@ def read_header(
         return None, list(refusal.diagnostics)
 
 
+def has_header(file: SourceFile) -> bool:
+    opening = _OPENING.match(file.text)
+    return bool(opening and _CLOSING.search(file.text, opening.end()))
+
+
 def _bounds(file: SourceFile) -> tuple[int, int, int]:
     """Where the TOML starts and ends, and where the body starts."""
     opening = _OPENING.match(file.text)
@@ -160,7 +171,7 @@ def _header(document: Document, body_offset: int, files: SourceFiles, defaults: 
         role=values.get("role", "user"),
         model=settings.model,
         max_tokens=settings.max_tokens,
-        params=_params(document, values.get("params", {}), rules),
+        params=_params(document, values.get("params", {}), rules, settings.max_tokens),
         tools=tools,
         output_schema=output_schema,
         model_rules=settings.model_rules,
@@ -195,12 +206,14 @@ def _entries(
             yield name, entry if isinstance(entry, dict) else {key: entry}
 
 
-def _params(document: Document, params: Mapping[str, Any], rules: CacheRules) -> dict[str, Any]:
+def _params(
+    document: Document, params: Mapping[str, Any], rules: CacheRules, max_tokens: int
+) -> dict[str, Any]:
     sound = {}
     for api, given in sorted(params.items()):
         if is_plain(document, ("params", api), given, json_only=True):
             sound[api] = given
-            for key, message in param_faults(api, given, rules):
+            for key, message in param_faults(api, {"max_tokens": max_tokens, **given}, rules):
                 repair = f"correct or remove {key} in [params.{api}]"
                 document.fault(("params", api, key), message, repair, "rejected-parameter")
     return sound

@@ -93,6 +93,7 @@ def override(defaults: Settings, document: Document, values: Mapping[str, Any]) 
         for name, value in values.get("vars", {}).items()
         if is_variable(document, "vars", name) and is_plain(document, ("vars", name), value)
     }
+    _check_strays(document, constants)
     return defaults._replace(
         model=_model(document, values["model"], defaults) if "model" in values else defaults.model,
         max_tokens=values.get("max_tokens", defaults.max_tokens),
@@ -101,6 +102,17 @@ def override(defaults: Settings, document: Document, values: Mapping[str, Any]) 
         ttls={**defaults.ttls, **values.get("cache", {})},
         traffic=defaults.traffic._replace(**frozen(values.get("traffic", {}))),
     )
+
+
+def _check_strays(document: Document, constants: Mapping[str, Any]) -> None:
+    """Any name may be a constant, but a setting written below [vars] would be lost unseen."""
+    names_model = str(constants.get("model")).partition("/")[0] in table.PROVIDERS
+    for name in ("max_tokens", "output_schema", *["model"] * names_model):
+        if name in constants and document.may_be_misplaced("vars", name):
+            message = f"under [vars], {name} is a constant for templates, and no setting"
+            repair = f"move it above the first [table]; to keep the constant, set {name} there too"
+            span = document.span("vars", name)
+            document.report(warning("invalid-setting", span, message, repair))
 
 
 def frozen(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -113,9 +125,17 @@ def _model(document: Document, model: str, defaults: Settings) -> str | None:
         repair = f'write "{rules.model}"' if rules.name and rules.known else "add the provider"
         document.fault(("model",), fault, repair)
         return None
-    if not rules.known:
+    providers = (*table.PROVIDERS, *table.SERVERS)
+    match = None if rules.known else nearest(rules.base_name, " ".join(table.MODELS).split())
+    is_doubtful = not rules.known
+    if rules.known and model not in defaults.model_rules:
+        if rules.provider not in providers:
+            is_doubtful, match = True, nearest(rules.provider, providers)
+        elif rules.provider == "anthropic" and not rules.name.startswith(rules.base_name):
+            is_doubtful, match = True, rules.base_name
+    if is_doubtful:
         repair = f'give its cache rules under [models."{model}"] in promptc.toml'
-        if match := nearest(rules.base_name, " ".join(table.MODELS).split()):
+        if match:
             repair = f"did you mean {match!r}? If not, {repair}"
         message = f"{model!r} is not in promptc's table of models, which is from {table.AS_OF}"
         document.report(warning("unknown-model", document.span("model"), message, repair))

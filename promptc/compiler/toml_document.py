@@ -30,6 +30,16 @@ _TOKEN = re.compile(
     r"""|'''.*?'{3,5}|'[^']*'|#[^\n]*|[][{}=,.\n]|[^][{}=,.#"'\s]+""",
     re.DOTALL,
 )
+# Keys that other tools have -> what to write here.
+_MEANT = {
+    "required": "an input is required unless it has `optional = true`, or a default",
+    **dict.fromkeys(("enum", "options", "values"), "list the values as `choices`"),
+    "lifetime": "write `per`",
+    **dict.fromkeys(
+        ("temperature", "top_p", "top_k", "stop", "stop_sequences", "thinking", "tool_choice"),
+        "move it into the prompt's header, under its API's table, such as [params.openai_chat]",
+    ),
+}
 _BARE_KEY = re.compile(r"[\w-]+")
 
 
@@ -38,6 +48,7 @@ class Document:
         """Parses `file.text[start:end]`. Raises Refusal."""
         self.file = file
         self.diagnostics: list[Diagnostic] = []
+        self._schema: Schema = {}
         self._start, self._text = start, file.text[start:end]
         try:
             self.values = tomli.loads(self._text)
@@ -55,7 +66,16 @@ class Document:
         return self._spans[keys] if keys else Span(self.file, self._start)
 
     def fault(self, keys: Keys, message: str, help: str, rule: str = "invalid-setting") -> None:
+        if keys[:1] in (("inputs",), ("data",)) and self.may_be_misplaced(*keys[:2]):
+            help += f";\nif it is the prompt's own {keys[1]}, move it above the first [table]"
         self.report(error(rule, self.span(*keys), message, help))
+
+    def may_be_misplaced(self, table: str | int, key: str | int = "") -> bool:
+        """Whether a key under this table would fit the top level, which lacks it."""
+        schema = self._schema.get("properties", {}).get(key)
+        value = self.values[str(table)][key] if schema else None
+        is_scalar = not isinstance(value, dict)
+        return bool(schema and is_scalar and key not in self.values and _fits(value, schema))
 
     def report(self, *diagnostics: Diagnostic) -> None:
         """Raises Refusal once there are more than anyone would read."""
@@ -111,6 +131,8 @@ class Document:
         top = self._schema["properties"]
         if key in top:
             return f"move {key} above the first [table]: a key belongs to the table over it"
+        if key in _MEANT:
+            return _MEANT[key]
         if match := nearest(key, known):
             return f"did you mean {match!r}?"
         for name, table in top.items():
@@ -182,6 +204,8 @@ def _syntax_error(problem: str, span: Span) -> Diagnostic:
         repair = 'this looks like YAML; TOML has key = "value"'
     elif re.search("[“”‘’\xa0]", line):
         repair = "replace the curly quotes or no-break spaces on this line with plain ones"
+    elif (key := re.match(r"\s*(\w+)\s*=", line)) and not key[1].isascii():
+        repair = f'put a key with letters beyond ASCII in quotes: "{key[1]}" = ...'
     elif line.startswith("```"):
         repair = "remove the ``` lines of the Markdown code fence"
     elif "\\" in line:

@@ -100,8 +100,11 @@ def import_lines(
         yield ["Nothing was imported."]
         return
     equal = [prompt for prompt in result.prompts if prompt.comparison.equal]
-    for options in dict.fromkeys(prompt.jinja for prompt in equal):
-        yield [f"Compared with Jinja2 under {_options(options)}."]
+    kinds = dict.fromkeys(prompt.jinja for prompt in equal)
+    for options in kinds:
+        names = [prompt.name for prompt in equal if prompt.jinja == options]
+        which = f" {some(names, _MOST_LISTED)}" if len(kinds) > 1 else ""
+        yield [f"Compared{which} with Jinja2 under {_options(options)}."]
     yield ["Check that the application sets the same, and the lifetimes guessed in each header."]
     yield [
         Styled("Would import" if dry_run else "Imported", "good"),

@@ -283,12 +283,34 @@ def text_of(content: Any) -> str:
     return "".join(part.get("text") or "" for part in content if not part.get("thought"))
 
 
+# A part's type -> the keys that can hold its payload, the payload's type, and its other keys.
+_PARTS: dict[str, tuple[tuple[str, ...], type, tuple[str, ...]]] = {
+    "text": (("text",), str, ("citations",)),
+    "image": (("source",), dict, ("transformations",)),
+    "document": (("source",), dict, ("title", "context", "citations")),
+    "search_result": (("content",), list, ("source", "title", "citations")),
+    "tool_reference": (("tool_name",), str, ()),
+    "input_text": (("text",), str, ()),
+    "input_image": (("image_url", "file_id"), str, ("detail",)),
+    "input_file": (("file_data", "file_id", "file_url"), str, ("filename", "detail")),
+}
+
+
 def result_content(content: Any, part_types: tuple[str, ...] = ()) -> Any:
     """A tool's result as text, unless it is a list of parts of those types."""
     parts = content if isinstance(content, list) else ()
-    if parts and all(isinstance(p, dict) and p.get("type") in part_types for p in parts):
+    if parts and all(_is_part(part, part_types) for part in parts):
         return content
     return content if isinstance(content, str) else compact_json(content)
+
+
+def _is_part(part: Any, part_types: tuple[str, ...]) -> bool:
+    """A tool's own records can have a `type` such as "document" too."""
+    if not (isinstance(part, dict) and part.get("type") in part_types):
+        return False
+    payloads, kind, others = _PARTS[part["type"]]
+    allowed = {"type", "cache_control", "prompt_cache_breakpoint", *payloads, *others}
+    return part.keys() <= allowed and any(isinstance(part.get(key), kind) for key in payloads)
 
 
 def parse_arguments(text: str | None) -> Any:

@@ -95,6 +95,8 @@ def rejections(api: str, params: Mapping[str, Any], rules: CacheRules) -> Iterat
             yield key, "prompt_cache_key takes at most 64 characters"
         elif key == "prompt_cache_retention" and "prompt_cache_options" in params:
             yield key, "send prompt_cache_retention or prompt_cache_options, not both"
+        elif api == "anthropic" and key == "thinking" and _leaves_no_room(inner, params):
+            yield key, "thinking's budget_tokens must be less than max_tokens; raise max_tokens"
         elif api not in rules.apis:
             continue
         elif key == "prompt_cache_options" and rules.family == "gpt" and not rules.marker_limit:
@@ -106,6 +108,24 @@ def rejections(api: str, params: Mapping[str, Any], rules: CacheRules) -> Iterat
             for name in _SAMPLING:
                 if name == key or (key == "inferenceConfig" and name in inner):
                     yield key, f"{rules.name} rejects {name}; remove it"
+
+
+def _leaves_no_room(thinking: Mapping[str, Any], params: Mapping[str, Any]) -> bool:
+    budget, most = thinking.get("budget_tokens"), params.get("max_tokens")
+    # With that beta, the budget spans several replies.
+    interleaved = "interleaved-thinking" in repr((params.get("betas"), params.get("extra_headers")))
+    return isinstance(budget, int) and isinstance(most, int) and budget >= most and not interleaved
+
+
+def forced_tool(params: Mapping[str, Any]) -> str | None:
+    """The name of the one tool that the model must call, in any API's form."""
+    choice = params.get("tool_choice") or params.get("toolConfig")
+    for key in ("toolChoice", "tool", "function", "name"):
+        if isinstance(choice, Mapping) and key in choice:
+            choice = choice[key]
+            if key == "name":
+                return str(choice)
+    return None
 
 
 def forces_tool(params: Mapping[str, Any], key: str = "tool_choice") -> bool:

@@ -7,7 +7,7 @@ from promptc.artifact.layout import Message, Place
 from promptc.artifact.model import AFTER_TOOLS, OFF, Artifact
 from promptc.errors import InputError, RenderError
 from promptc.providers.api import TOOLS, Draft, Item, Layout, pick
-from promptc.providers.faults import rejections
+from promptc.providers.faults import forced_tool, rejections
 from promptc.providers.history import Past, adopt_history, check_calls
 from promptc.providers.markers import Marker, choose_markers, planned, purpose_of
 from promptc.providers.models import cache_settings
@@ -61,6 +61,9 @@ class Writer:
             api.adopt_tools(arguments.pop("tools"), draft)
         else:
             draft.tools = self._tools()
+            forced = forced_tool(arguments)
+            if forced and all(tool.get("name") != forced for tool in self.artifact.tools):
+                raise RenderError(f"the tool choice is {forced!r}, and it has no such tool")
 
         messages = api.select(layout, arguments)
         indexes = [self._add(message, draft) for message in messages[: layout.split]]

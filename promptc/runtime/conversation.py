@@ -120,9 +120,11 @@ class Conversation:
             )
         try:
             compact_json(content := plain(content))
-        except MALFORMED:
+        except MALFORMED as error:
+            # Python's TypeError names a type, and never a value.
+            cause = f" ({error})" if isinstance(error, TypeError) else ""
             raise InputError(
-                f"{self.ref}: the result of {call.id!r} must be text or JSON data"
+                f"{self.ref}: the result of {call.id!r} must be text or JSON data{cause}"
             ) from None
         last = self._entries[-1]
         results = [*(last.results if isinstance(last, Results) else ()), (call, content, is_error)]
@@ -207,7 +209,7 @@ class Conversation:
             raise InputError(f"{self.ref}: dumps() cannot store the {error} in a reply") from None
 
     @staticmethod
-    def loads(saved: str | bytes, link: Callable[[str], Linked]) -> "Conversation":
+    def loads(saved: str | bytes | dict[str, Any], link: Callable[[str], Linked]) -> "Conversation":
         from promptc.runtime.saved import read_saved
 
         source, state = read_saved(saved)

@@ -75,7 +75,7 @@ class Prompts:
         """The names of the prompts, in order."""
         return iter(load_manifest(self._current_manifest(), self._label(MANIFEST_FILE)).prompts)
 
-    def resume(self, saved: str | bytes) -> "Conversation":
+    def resume(self, saved: str | bytes | dict[str, Any]) -> "Conversation":
         """The conversation that `dumps` saved, on the prefix that it began with."""
         from promptc.runtime.conversation import Conversation
 

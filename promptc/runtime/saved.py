@@ -76,10 +76,11 @@ def write_saved(prompt: str, state: dict[str, Any]) -> str:
     )
 
 
-def read_saved(saved: str | bytes) -> tuple[str, dict[str, Any]]:
+def read_saved(saved: str | bytes | dict[str, Any]) -> tuple[str, dict[str, Any]]:
     """The artifact's text and the state."""
     try:
-        document = json.loads(saved)
+        # A database's JSON column gives it back parsed.
+        document = saved if isinstance(saved, dict) else json.loads(saved)
         if type(document["format"]) is int and document["format"] > FORMAT:
             raise LoadError("a newer promptc saved this conversation; upgrade promptc to resume it")
         prompt, text = document["prompt"], document["state"]

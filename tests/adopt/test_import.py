@@ -321,3 +321,11 @@ def test_files_and_fields_can_be_chosen(app):
     app.templates({**FIELDS, "fixed.text2": "No tag."})
     report = app.report("import", "--match", "*.yml", "--match", "*.text2", "--field", "*.ask")
     assert list(by_name(report)) == ["agents/agent/ask", "fixed"]
+
+
+def test_an_input_may_have_the_name_of_a_global(app):
+    app.templates(
+        {"pods.j2": "{{ namespace.name }} {{ dict }}{% for n in range(2) %}.{% endfor %}"}
+    )
+    request = app.imported()["pods"].render(namespace={"name": "prod"}, dict="d")
+    assert request.text == "prod d.."

@@ -228,3 +228,28 @@ def test_a_setting_that_changes_in_mid_conversation_warns_once(prompt):
         chat.fork().say("Sum it up.").anthropic()
         chat.next().anthropic(tools=[])
     assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "is_parts"),
+    [
+        ([{"type": "text", "text": "a"}], True),
+        ([{"type": "image", "source": {"type": "url", "url": "https://example.com/a"}}], True),
+        ([{"type": "document", "id": 1, "title": "Invoice"}], False),
+        ([{"type": "image", "url": "a.png"}], False),
+        ([{"type": "text", "text": "a", "score": 1}], False),
+    ],
+)
+def test_a_tools_own_records_are_not_taken_for_blocks(prompts, content, is_parts):
+    chat = prompts["p"].start(**START)
+    chat.ask(question="Q")
+    chat.add(many_calls(1))
+    chat.add_tool_result("c0", content)
+    sent = chat.next().anthropic()["messages"][-1]["content"][0]["content"]
+    assert (sent if is_parts else json.loads(sent)) == content
+
+
+def test_a_conversation_resumes_from_a_json_column(prompts):
+    chat = prompts["p"].start(**START)
+    expected = chat.ask(question="Q").anthropic()
+    assert prompts.resume(json.loads(chat.dumps())).next().anthropic() == expected

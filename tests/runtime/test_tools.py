@@ -140,3 +140,20 @@ def test_all_of_githubs_tools(corpus, bare, api):
     for given in tools:
         assert sent[given["name"]] == given["inputSchema"]
         assert list(sent[given["name"]]["properties"]) == list(given["inputSchema"]["properties"])
+
+
+@pytest.mark.parametrize(
+    ("api", "choice"),
+    [
+        ("anthropic", lambda name: {"tool_choice": {"type": "tool", "name": name}}),
+        ("openai_responses", lambda name: {"tool_choice": {"type": "function", "name": name}}),
+        ("openai_chat", lambda n: {"tool_choice": {"type": "function", "function": {"name": n}}}),
+        ("bedrock", lambda name: {"toolConfig": {"toolChoice": {"tool": {"name": name}}}}),
+    ],
+)
+def test_only_a_tool_that_exists_can_be_forced(prompts, api, choice):
+    request = prompts["p"].render(**VALUES)
+    model = "gpt-6-sol" if api.startswith("openai") else "claude-sonnet-4-6"
+    assert "look" in repr(request.to(api, model=model, **choice("look")))
+    with pytest.raises(promptc.RenderError, match="no such tool"):
+        request.to(api, model=model, **choice("nope"))

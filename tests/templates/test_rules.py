@@ -177,3 +177,19 @@ def test_a_choice_that_cannot_render_is_found_by_the_build():
     (found,) = findings("{{ {'en': 'English'}[lang] }}\n{{ q }}")
     assert (found.rule, found.severity) == ("render-error", "warning")
     assert "lang = 'tr'" in found.message
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("Pods in {{ namespace }}", 'namespace = "string"'),
+        ("{{ range.start }}", 'range = "string"'),
+        ("{% include 'other.prompt.j2' %}", "has a +++ header"),
+        ("{% cache %}{% endcache %}", "which have none"),
+        ("{% system %}a", "add the missing end tag"),
+        ("{% for row in [{'Order ID': 1}] %}{{ row.order_id }}{% endfor %}", "'Order ID'"),
+    ],
+)
+def test_a_slip_is_told_its_cause(body, said):
+    [found] = findings(body, partials={"other.prompt.j2": "+++\n+++\nText"})
+    assert said in f"{found.message} {found.help}"

@@ -12,10 +12,11 @@ from promptc.compiler.fold.outcomes import Outcomes, Unknown
 from promptc.compiler.fold.routines import Block, call, own_blocks
 from promptc.compiler.fold.state import OWNERSHIP
 from promptc.compiler.fold.values import FAILED, GLOBALS, Dynamic, Members, Value, or_else
+from promptc.compiler.header import has_header
 from promptc.compiler.limits import MAX_BRANCHES
 from promptc.compiler.parse.template import Template
 from promptc.compiler.residual import silenced, statements_in
-from promptc.diagnostics.model import Refusal, Span
+from promptc.diagnostics.model import Refusal, Span, error
 from promptc.program.undefined import MISSING, Undefined
 
 
@@ -221,6 +222,10 @@ def _load(fold: Folding, name: Value, at: Span, optional: bool) -> Template | No
         return None
     try:
         file = fold.files.text(names[0] if found is None else found, at)
+        if has_header(file):
+            message = f"{file.path} has a +++ header, which would be sent to the model as text"
+            repair = "keep shared text in a partial without one, and declare its inputs here"
+            raise Refusal(error("unsupported", at, message, repair))
         return fold.files.once(Template, file, 0, fold.header.jinja)
     except Refusal as refusal:
         fold.diagnostics.update((d, d) for d in refusal.diagnostics)

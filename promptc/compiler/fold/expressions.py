@@ -164,7 +164,16 @@ def member_of(
         if key.startswith("__") and operation == "attribute":
             message = f"`.{key}` leads into Python itself"
             return fold.report("unsupported", frame.span(node), message, "use a filter or a test")
-    return fold.apply((operation,), [owner, key], node, frame)
+    found = fold.apply((operation,), [owner, key], node, frame)
+    if isinstance(found, Undefined) and type(owner) is dict and type(key) is str:
+        fold.budget.steps -= len(owner) // 16
+        if alike := [k for k in owner if type(k) is str and _loosely(k) == _loosely(key)]:
+            return type(found)(f"{found.subject}, unlike the key {alike[0]!r},")
+    return found
+
+
+def _loosely(key: str) -> str:
+    return key.strip().casefold().replace(" ", "_")
 
 
 def _one_of(fold: Folding, choice: OneOf, options: list[Value], span: Span) -> Value:

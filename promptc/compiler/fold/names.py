@@ -4,7 +4,7 @@ from jinja2 import nodes
 
 from promptc.compiler.fold.folding import Folding
 from promptc.compiler.fold.frames import Frame
-from promptc.compiler.fold.values import FAILED, GLOBALS, Dynamic, Value
+from promptc.compiler.fold.values import FAILED, GLOBALS, Dynamic, Global, Value
 from promptc.compiler.inputs import suggests_clock
 from promptc.diagnostics.model import nearest
 from promptc.program.nodes import Node, target_shape
@@ -31,11 +31,16 @@ def read_name(fold: Folding, node: nodes.Name | nodes.NSRef, frame: Frame) -> Va
         if node.name == "lipsum":
             return _refuse_wandering(fold, node, frame)
         return _refuse_undeclared(fold, node, frame)
+    # Whoever prints `namespace` or `range` means a value of their own.
+    if isinstance(value, Global):
+        return _refuse_undeclared(fold, node, frame)
     return fold.read(node.name, value)
 
 
 def evaluate_owner(fold: Folding, node: nodes.Node, frame: Frame, *, called: bool) -> Value:
     """The value of what stands before a dot or a call, where `now` means more than a slip."""
+    if called and isinstance(node, nodes.Name) and type(found := frame.lookup(node.name)) is Global:
+        return found
     if isinstance(node, nodes.Name) and (
         node.name in _WANDERING or (called and suggests_clock(node.name))
     ):
@@ -62,7 +67,7 @@ def _refuse_undeclared(fold: Folding, node: nodes.Name | nodes.NSRef, frame: Fra
     if ("undeclared-input", span) in fold.diagnostics:
         return FAILED
     repair = f'declare it in the header, under [inputs]: {name} = "string"'
-    if match := nearest(name, {*frame.context.assigned, *frame.stored_names(), *GLOBALS}):
+    if match := nearest(name, {*frame.context.assigned, *frame.stored_names(), *GLOBALS} - {name}):
         repair = f"did you mean `{match}`? If not, {repair}"
     where = "" if span.file is fold.header.file else f" for {fold.header.file.path}"
     return fold.report("undeclared-input", span, f"nothing defines `{name}`{where}", repair)

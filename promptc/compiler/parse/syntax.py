@@ -86,4 +86,12 @@ def _tokens(env: Environment, file: SourceFile, start: int, source: str) -> Iter
 
 def _syntax_error(span: Span, failure: TemplateSyntaxError) -> Refusal:
     message = (failure.message or "").rstrip(".")
-    return Refusal(error("syntax", span, message[:1].lower() + message[1:], _REPAIR))
+    repair = _REPAIR
+    if message.startswith("Unexpected end of template"):
+        repair = "add the missing end tag"
+    elif message.startswith("Encountered unknown tag"):
+        repair = (
+            "besides Jinja2's, the tags are system, user and assistant, each with an end tag,\n"
+            "and history, cache and media, which have none"
+        )
+    return Refusal(error("syntax", span, message[:1].lower() + message[1:], repair))
