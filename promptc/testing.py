@@ -50,7 +50,7 @@ def assert_stable_prefix(
         found = difference(first, sent, continues=False)
         kept = sent.tokens(parting(first, sent))
         if found and sent.automatic:
-            kept += sent.tokens_in(found.index, found.chars)
+            kept += sent.tokens_in(found.block, found.chars)
         if tokens:
             stable = kept >= tokens
         else:

@@ -41,14 +41,10 @@ def audit(logs: tuple[str, ...], model: str | None, top: int, as_json: bool) -> 
       jq -c '.[]' export.json | promptc audit - --model gemini/gemini-3.8-flash
     """
     from promptc.analysis.audit.auditor import audit_logs
-    from promptc.compiler.settings import Settings
+    from promptc.cli.sources import current_settings
     from promptc.present.audit import audit_json, audit_lines, skipped_words
-    from promptc.project.config import ProjectError, find_project
 
-    try:
-        settings = find_project(Path.cwd()).settings
-    except ProjectError:
-        settings = Settings()
+    settings = current_settings()
     with ExitStack() as stack:
         # The audit makes no cycles, and searching all that it remembers for them is slow.
         gc.disable()

@@ -7,14 +7,28 @@ import click
 
 from promptc.analysis.money_rules import with_money
 from promptc.cli import streams
+from promptc.compiler.settings import Settings
 from promptc.diagnostics.model import Refusal, has_errors
 from promptc.errors import PromptcError
 from promptc.project.build import Build, compile_project
-from promptc.project.config import Project, find_project, find_root
+from promptc.project.config import Project, ProjectError, find_project, find_root
 
 
 def current_project() -> Project:
     return find_project(Path.cwd())
+
+
+def optional_project() -> Project | None:
+    """For commands that need no project, but follow its models and prices if there is one."""
+    try:
+        return current_project()
+    except ProjectError:
+        return None
+
+
+def current_settings() -> Settings:
+    project = optional_project()
+    return project.settings if project else Settings()
 
 
 def compile_all(project: Project, strict: bool = True) -> Build:

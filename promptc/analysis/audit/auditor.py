@@ -135,7 +135,7 @@ class Auditor:
 
         if sent.view.stored:
             # The provider holds the rest, so only a slip in what is sent again can be seen.
-            if changed and changed.fault.cause in ACCIDENTS and changed.index < sent.head:
+            if changed and changed.fault.cause in ACCIDENTS and changed.block < sent.head:
                 self._suspect(sent, changed)
         elif not (changed and self._suspect(sent, changed) and not changed.doubt):
             self._judge_unchanged(sent, earlier, read, shared)
@@ -171,7 +171,7 @@ class Auditor:
         """Notes the miss, unless the bill shows that there was none."""
         if not (verdict and (miss := missed(sent, verdict, self._prices))):
             return False
-        hindsight, earlier, index = self._hindsight, verdict.earlier, verdict.index
+        hindsight, earlier, index = self._hindsight, verdict.earlier, verdict.block
         suspicion = Suspicion(miss, sent.number)
         if verdict.doubt is Doubt.PAIRING:
             rival = hindsight.watch(earlier.keys[earlier.end - 1])

@@ -20,11 +20,11 @@ _ALIKE = 0.8
 def within_conversation(earlier: Sent, sent: Sent, read: int) -> Verdict | None:
     """`sent` carries on from `earlier`, and can read its first `read` blocks."""
     found = difference(earlier, sent, continues=True)
-    if not found or found.index >= earlier.end:
+    if not found or found.block >= earlier.end:
         return None
     read_tokens = _read_tokens(sent, read, found)
     cached, least = min(earlier.reach, earlier.end), 1
-    if found.index >= cached:
+    if found.block >= cached:
         if cached > earlier.head:
             return None
         # No turn is marked, but with this change a marker would not help.
@@ -34,7 +34,7 @@ def within_conversation(earlier: Sent, sent: Sent, read: int) -> Verdict | None:
     if lost < least or not long_enough(earlier, cached):
         return None
     if earlier.turn_key(earlier.end) != sent.turn_key(min(sent.end, _stop_in(sent, earlier))):
-        return Verdict(found.fault, earlier, read_tokens, lost, Doubt.PAIRING, found.index)
+        return Verdict(found.fault, earlier, read_tokens, lost, Doubt.PAIRING, found.block)
     if found.fault.cause not in ACCIDENTS and not _alike(earlier, sent):
         # Handed to another prompt, which only ever had the turns to gain.
         lost = min(lost, earlier.tokens(cached) - earlier.tokens(min(cached, earlier.head)))
@@ -42,7 +42,7 @@ def within_conversation(earlier: Sent, sent: Sent, read: int) -> Verdict | None:
             return None
     sure = found.fault.cause in ACCIDENTS or distinctive(earlier)
     doubt = None if sure else Doubt.PAIRING
-    return Verdict(found.fault, earlier, read_tokens, lost, doubt, found.index)
+    return Verdict(found.fault, earlier, read_tokens, lost, doubt, found.block)
 
 
 def across_conversations(earlier: Sent, sent: Sent, read: int) -> Verdict | None:
@@ -78,7 +78,7 @@ def across_conversations(earlier: Sent, sent: Sent, read: int) -> Verdict | None
         and not stranded > lost / 2
     ):
         fault = Fault("no-marker", fault.path, "the request has no marker")
-    return Verdict(fault, earlier, read_tokens, lost, doubt or None, index)
+    return Verdict(fault, earlier, read_tokens, lost, None if doubt is True else doubt, index)
 
 
 def shareable(sent: Sent) -> int:
@@ -90,8 +90,8 @@ def _doubt_in_turns(
     earlier: Sent, sent: Sent, found: Difference, stranded: int, read_tokens: int
 ) -> Doubt | bool:
     """False where the turns just differ, and True where the miss is certain."""
-    old, new = (it.blocks[found.index].value for it in (earlier, sent))
-    ahead = sent.tokens_in(found.index, found.chars) * (not sent.automatic)
+    old, new = (it.blocks[found.block].value for it in (earlier, sent))
+    ahead = sent.tokens_in(found.block, found.chars) * (not sent.automatic)
     if found.fault.cause == "key-order":
         return stranded + ahead >= NOTABLE_TOKENS
     is_clock = found.fault.cause == "clock"
@@ -107,7 +107,7 @@ def _doubt_in_prompt(
     earlier: Sent, sent: Sent, found: Difference, stranded: int, read_tokens: int, lost: int
 ) -> Doubt | bool:
     """False where the two are different prompts, and True where the miss is certain."""
-    cause, index = found.fault.cause, found.index
+    cause, index = found.fault.cause, found.block
     if cause in ("setting-changed", "tools-changed"):
         return _alike(earlier, sent) and Doubt.OPTION
     stop = max(index, min(sent.head, shareable(sent)))
@@ -148,9 +148,9 @@ def _stop_in(sent: Sent, earlier: Sent) -> int:
 
 
 def _read_tokens(sent: Sent, read: int, found: Difference) -> int:
-    if not sent.automatic or read > found.index:
+    if not sent.automatic or read > found.block:
         return sent.tokens(read)
-    tokens = sent.tokens(found.index) + sent.tokens_in(found.index, found.chars)
+    tokens = sent.tokens(found.block) + sent.tokens_in(found.block, found.chars)
     return tokens if tokens >= NEAR_MINIMUM * sent.view.rules.minimum_tokens else 0
 
 

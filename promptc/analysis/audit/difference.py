@@ -23,7 +23,7 @@ _REORDERED = "the same JSON, with its keys in another order"
 class Difference(NamedTuple):
     fault: Fault
     # The first block that the change loses, and how many of its characters still agree.
-    index: int
+    block: int
     chars: int = 0
 
 

@@ -58,7 +58,7 @@ class Likeness:
 
         Nearly all such questions are new, so only a long start or end in common is looked for.
         """
-        found = []
+        found: list[Sent] = []
         for block in sent.blocks[start:stop]:
             text = block.value
             if len(text) > _END_CHARS and block.kind not in MEDIA_KINDS:
@@ -89,7 +89,7 @@ def tokens_in_common(earlier: Sent, sent: Sent, start: int, stop: int) -> int:
     tokens = 0
     for index in range(start, stop):
         block = sent.blocks[index]
-        chars = len(block.value)
+        chars: float = len(block.value)
         if sent.digests[index] not in theirs:
             alike = [it for it in others[:_PROBES] if it[1:4] == block[1:4]]
             if block.kind in MEDIA_KINDS or not alike:

@@ -19,4 +19,4 @@ class Verdict(NamedTuple):
     lost_tokens: int
     doubt: Doubt | None = None
     # The first block in which the two differ.
-    index: int = 0
+    block: int = 0
