@@ -1,6 +1,6 @@
 """Times `promptc audit` on 1 GB logs beside `json.loads` of their lines, and takes its memory.
 
-    python -m benchmarks.audit [MEGABYTES]
+    python -m benchmarks audit [MEGABYTES]
 
 Each side runs as a new process, start-up included, and the fastest of a few runs counts. The logs
 are simulated: 50 conversations at a time, with times and usage, in Anthropic's form.
@@ -8,7 +8,6 @@ are simulated: 50 conversations at a time, with times and usage, in Anthropic's 
 
 import json
 import random
-import sys
 import tempfile
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -135,9 +134,3 @@ def measure(megabytes: int = MEGABYTES) -> Iterator[tuple[str, str, float, float
             raise SystemExit(f"audit took {memory} MB on {traffic.name}")
         work = f"audit, {megabytes:,} MB, {traffic.name} (in {memory} MB)"
         yield work, "json.loads", theirs, ours, 1 / 3
-
-
-if __name__ == "__main__":
-    for work, name, theirs, ours, target in measure(*map(int, sys.argv[1:])):
-        print(f"{work}: {name} {theirs:.2f} s, promptc {ours:.2f} s: ", end="")
-        print(f"{ours / theirs:.1f} times as long (target {1 / target:.0f})")

@@ -1,6 +1,6 @@
 """Times `promptc report` on 1,000,000 records beside a bare DuckDB aggregate of the same file.
 
-    python -m benchmarks.report
+    python -m benchmarks report
 
 Each side runs as a new process, start-up included, and the fastest of a few runs counts.
 """
@@ -57,9 +57,3 @@ def measure() -> Iterator[tuple[str, str, float, float, float]]:
         times = [[run(folder, *side)[0] for side in sides] for _ in range(RUNS)]
     theirs, ours = map(min, zip(*times, strict=True))
     yield f"report, {RECORDS:,} records", "DuckDB aggregate", theirs, ours, 1 / 3
-
-
-if __name__ == "__main__":
-    for work, name, theirs, ours, target in measure():
-        print(f"{work}: {name} {theirs:.2f} s, promptc {ours:.2f} s: ", end="")
-        print(f"{ours / theirs:.1f} times as long (target {1 / target:.0f})")

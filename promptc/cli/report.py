@@ -1,7 +1,6 @@
 """promptc report: shows what the cache really did, from usage logs."""
 
 import re
-from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -65,21 +64,17 @@ def report(
     """
     from promptc.analysis.usage.report import usage_report
     from promptc.analysis.usage.selection import Selection
+    from promptc.cli.sources import optional_project
     from promptc.compiler.settings import Settings
     from promptc.present.report import report_lines
     from promptc.present.report_json import report_json
-    from promptc.project.config import ProjectError, find_project
 
     if page == "-" and as_json:
         raise click.UsageError("choose one of --html - and --format json")
     if page and page != "-":
         _refuse_to_replace_a_log(Path(page))
-    labels: Mapping[str, Mapping[str, str]]
-    try:
-        project = find_project(Path.cwd())
-        settings, labels = project.settings, project.labels
-    except ProjectError:
-        settings, labels = Settings(), {}
+    project = optional_project()
+    settings, labels = (project.settings, project.labels) if project else (Settings(), {})
     result = usage_report(usage, Selection(prompts, since, until), settings, labels)
     result = result._replace(fail_under=fail_under)
     if page:

@@ -22,7 +22,8 @@ def report_lines(report: Report, whole: bool = False) -> Iterator[Line]:
     ]
     yield [say.savings(report)]
     for section in (_versions, _drops, _misses, _trials, _ttls):
-        if lines := list(section(report, rows)):
+        lines: list[Line] = list(section(report, rows))
+        if lines:
             yield []
             yield from lines
     if report.hit_latency or report.miss_latency:

@@ -36,7 +36,8 @@ class Chart:
 
     def x(self, time: datetime) -> float:
         report = self._report
-        return round((time - report.origin) / report.period / report.period_count * self.width, 1)
+        periods: float = (time - report.origin) / report.period
+        return round(periods / report.period_count * self.width, 1)
 
     def y(self, value: float) -> float:
         return round(self.height * (1 - value / self.levels[-1]), 1)
