@@ -1,6 +1,6 @@
 """Times `promptc audit` on 1 GB logs beside `json.loads` of their lines, and takes its memory.
 
-    python -m benchmarks audit [MEGABYTES]
+    python -m benchmarks audit
 
 Each side runs as a new process, start-up included, and the fastest of a few runs counts. The logs
 are simulated: 50 conversations at a time, with times and usage, in Anthropic's form.

@@ -10,14 +10,12 @@ from promptc.analysis.cost import bill
 from promptc.analysis.shape import plain_shape, shape_of
 from promptc.artifact.model import OFF
 from promptc.cli import streams
-from promptc.cli.sources import current_project
+from promptc.cli.sources import current_project, current_settings
 from promptc.cli.usage_option import logged_traffic, usage_option
-from promptc.compiler.settings import Settings
 from promptc.errors import PromptcError
 from promptc.present.cost import cost_json, cost_lines
 from promptc.present.words import some
 from promptc.project.build import compile_one
-from promptc.project.config import ProjectError
 from promptc.providers.models import rules_for
 from promptc.providers.table import TTL_SECONDS
 
@@ -82,7 +80,7 @@ def cost(
             raise click.UsageError(f"{ref} has no prefix for --prefix-tokens to stretch.")
         shape = shape.with_prefix(prefix_tokens) if prefix_tokens else shape
     elif prefix_tokens:
-        settings = _settings()
+        settings = current_settings()
         traffic = settings.traffic
         if usage:
             with logged_traffic(usage, settings) as logged:
@@ -106,10 +104,3 @@ def cost(
         streams.show_json(cost_json(result))
     else:
         streams.show(cost_lines(result))
-
-
-def _settings() -> Settings:
-    try:
-        return current_project().settings
-    except ProjectError:
-        return Settings()

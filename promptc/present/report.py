@@ -22,8 +22,7 @@ def report_lines(report: Report, whole: bool = False) -> Iterator[Line]:
     ]
     yield [say.savings(report)]
     for section in (_versions, _drops, _misses, _trials, _ttls):
-        lines: list[Line] = list(section(report, rows))
-        if lines:
+        if lines := list(section(report, rows)):
             yield []
             yield from lines
     if report.hit_latency or report.miss_latency:
@@ -31,7 +30,8 @@ def report_lines(report: Report, whole: bool = False) -> Iterator[Line]:
         yield from _latency(report)
     if caveats := say.caveats(report):
         yield []
-        yield from ([Styled("note", "warning"), f": {caveat}"] for caveat in caveats)
+        for caveat in caveats:
+            yield [Styled("note", "warning"), f": {caveat}"]
     if report.fail_under is not None:
         word = Styled("Failed", "error") if report.failed else Styled("Passed", "good")
         side = "under" if report.failed else "not under"

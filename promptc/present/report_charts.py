@@ -32,12 +32,11 @@ class Chart:
         rough = (most or 1) / marks
         power = 10 ** floor(log10(rough))
         step = next(it * power for it in (1, 2, 2.5, 5, 10) if it * power >= rough * 0.999)
-        self.levels = [step * n for n in range(ceil((most or 1) / step - 1e-9) + 1)]
+        self.levels: list[float] = [step * n for n in range(ceil((most or 1) / step - 1e-9) + 1)]
 
     def x(self, time: datetime) -> float:
         report = self._report
-        periods: float = (time - report.origin) / report.period
-        return round(periods / report.period_count * self.width, 1)
+        return round((time - report.origin) / report.period / report.period_count * self.width, 1)
 
     def y(self, value: float) -> float:
         return round(self.height * (1 - value / self.levels[-1]), 1)
