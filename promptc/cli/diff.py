@@ -1,6 +1,7 @@
 """promptc diff: says which caches a change burns, why, and what it costs."""
 
 import math
+from collections.abc import Callable
 
 import click
 
@@ -9,6 +10,7 @@ from promptc.analysis.diff.model import Comparison
 from promptc.cli import streams
 from promptc.cli.sources import compile_all, current_project, repository_prefix
 from promptc.cli.usage_option import logged_traffic, usage_option
+from promptc.compiler.settings import Traffic
 from promptc.errors import PromptcError
 from promptc.present.diff import Report, diff_lines
 from promptc.present.diff_formats import diff_annotations, diff_json, diff_markdown
@@ -96,26 +98,31 @@ def diff(
         ctx.exit(streams.FINDINGS)
 
 
-def compare_with(project: Project, old: Snapshot | None, new: Build) -> Comparison:
+def compare_with(
+    project: Project,
+    old: Snapshot | None,
+    new: Build,
+    traffic: Callable[[str], Traffic] | None = None,
+) -> Comparison:
     if old is None or old.manifest == new.manifest:
         return Comparison()
     from promptc.analysis.diff.compare import compare
     from promptc.analysis.prices import remembered_prices
 
     with streams.progress("Comparing") as advance, remembered_prices(project):
-        return compare(project, old, new, advance)
+        return compare(project, old, new, traffic or new.traffic, advance)
 
 
 def _compare_at_logged_traffic(
     project: Project, old: Snapshot | None, new: Build, usage: tuple[str, ...]
 ) -> Comparison:
-    from promptc.analysis.usage.measured_build import MeasuredBuild
+    from promptc.analysis.usage.build_traffic import BuildTraffic
 
     with logged_traffic(usage, project.settings) as logged:
         if old is None:
             return Comparison()
-        measured = MeasuredBuild(new, old.manifest, logged)
-        comparison = compare_with(project, old, measured)
+        measured = BuildTraffic(new, old.manifest, logged)
+        comparison = compare_with(project, old, new, measured.of)
         return comparison._replace(assumptions=[*measured.assumptions(), *comparison.assumptions])
 
 

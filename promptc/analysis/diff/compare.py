@@ -10,14 +10,20 @@ from promptc.analysis.diff.recurrence import REWORDING, is_rewording
 from promptc.analysis.diff.verdict import judge
 from promptc.analysis.diff.version import Version
 from promptc.artifact.manifest import Manifest, ManifestPrompt, ManifestVersion
+from promptc.compiler.settings import Traffic
 from promptc.project.build import Build
 from promptc.project.config import Project
 from promptc.project.snapshots import Snapshot
 
 
 def compare(
-    project: Project, old: Snapshot, new: Build, progress: Callable[[int, int], None]
+    project: Project,
+    old: Snapshot,
+    new: Build,
+    traffic: Callable[[str], Traffic],
+    progress: Callable[[int, int], None],
 ) -> Comparison:
+    """`traffic` gives that of each version in the new build."""
     before, after = _entries(old.manifest), _entries(new.manifest)
     edited_files = Edited(project, old)
     assumptions: dict[str, None] = {}
@@ -29,7 +35,7 @@ def compare(
         cost = change_cost(
             (sides[0].artifact, sides[0].entry),
             (sides[1].artifact, sides[1].entry),
-            new.traffic(now),
+            traffic(now),
             project.settings.prices,
             kept_tokens=verdict.kept_tokens,
         )

@@ -1,4 +1,4 @@
-"""A build whose prompts have the traffic that a usage log shows, for pricing a change."""
+"""The traffic that a usage log shows for each version in a build, for pricing a change."""
 
 from promptc.analysis.usage.traffic import LoggedTraffic
 from promptc.artifact.manifest import Manifest
@@ -8,24 +8,23 @@ from promptc.project.build import Build
 _NAMED = 6
 
 
-class MeasuredBuild(Build):
+class BuildTraffic:
     def __init__(self, build: Build, old: Manifest, logged: LoggedTraffic) -> None:
-        vars(self).update(vars(build))
-        self._old, self._logged = old, logged
+        self._build, self._old, self._logged = build, old, logged
         self._asked: dict[str, Traffic] = {}
 
-    def traffic(self, ref: str) -> Traffic:
+    def of(self, ref: str) -> Traffic:
         if ref not in self._asked:
             self._asked[ref] = self._measure(ref)
         return self._asked[ref]
 
     def _measure(self, ref: str) -> Traffic:
         """A version has its own callers, and those of any label that now moves to it."""
-        artifact, declared = self.artifacts[ref], super().traffic(ref)
+        artifact, declared = self._build.artifacts[ref], self._build.traffic(ref)
         name, version = artifact.name, artifact.version
         if name not in self._logged.prompts:
             return declared
-        now, was = self.manifest.prompts[name], self._old.prompts.get(name)
+        now, was = self._build.manifest.prompts[name], self._old.prompts.get(name)
         versions = {version}
         if was:
             labels = {"live": next(iter(was.versions)), **was.labels}
