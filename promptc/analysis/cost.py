@@ -61,6 +61,8 @@ class Loss(NamedTuple):
     share: float
     # The best [cache] settings.
     changes: Mapping[str, str]
+    # The lifetimes that have no marker because those take the model's last.
+    displaced: list[str]
 
 
 class Bill(NamedTuple):
@@ -142,8 +144,10 @@ def losing_markers(shape: Shape, traffic: Traffic, overrides: PriceOverrides) ->
         for it in stretches(shape, arrivals)
         if ("history" if it.layer.segment == HISTORY else it.layer.lifetime) in judged
     )
+    # A session's text is covered by the end of its conversation.
+    crowded = [name for name in _unmarked(shape) if name in judged and name != "session"]
     # Most prompts stop here, which spares a build the import of the prices.
-    if not any(doubtful):
+    if not (crowded or any(doubtful)):
         return None
     if not (prices := prices_of(shape, forecast(shape, arrivals).billed, overrides)):
         return None
@@ -152,7 +156,15 @@ def losing_markers(shape: Shape, traffic: Traffic, overrides: PriceOverrides) ->
         return None
     best = _cheapest(shape, arrivals, prices, dict.fromkeys(judged, (OFF, *shape.rules.ttls)))
     share = 1 - without.usd_per_day / _option(shape, arrivals, prices, {}).usd_per_day
-    return Loss(list(without.changes), share, best.changes)
+    still = _unmarked(shape.with_cache(without.changes))
+    displaced = [name for name in crowded if name not in (*still, *without.changes)]
+    return Loss(list(without.changes), share, best.changes, displaced)
+
+
+def _unmarked(shape: Shape) -> list[str]:
+    """The lifetimes whose last breakpoint gets none of the model's markers."""
+    ends, markers = {it.lifetime: it.segment for it in shape.artifact.breakpoints}, shape.markers()
+    return [name for name, segment in ends.items() if markers and segment not in markers]
 
 
 def stranded_usd_per_day(
@@ -185,7 +197,13 @@ def _cheapest(
         _option(shape, arrivals, prices, {name: it[name] for it in way for name in it})
         for way in product(*ways)
     )
-    return min(options, key=lambda it: it.usd_per_day * (1 + _WORTH_A_CHANGE) ** len(it.changes))
+
+    def burden(option: Option) -> float:
+        # Of two that save the same, the better leaves the marker that all requests share.
+        changes = len(option.changes) + ("build" in option.changes) / 2
+        return option.usd_per_day * float((1 + _WORTH_A_CHANGE) ** changes)
+
+    return min(options, key=burden)
 
 
 def _break_even(prices: Prices, ttl: str) -> BreakEven:

@@ -110,7 +110,6 @@ def _tool_tokens(artifact: Artifact, rules: CacheRules) -> int:
 
 def _stops(artifact: Artifact, entry: ManifestVersion, rules: CacheRules) -> Iterator[Stop]:
     alone, in_conversation = marked(artifact, rules), marked(artifact, rules, conversation=True)
-    worthier = f"the model takes {rules.marker_limit} markers, and others save more"
     for index, point in enumerate(entry.breakpoints):
         ending = _REASONS.get(point.reason, f"ends the {point.lifetime} text")
         readers = _READERS.get(point.lifetime, "only an identical request reads it")
@@ -118,7 +117,8 @@ def _stops(artifact: Artifact, entry: ManifestVersion, rules: CacheRules) -> Ite
         if is_too_short(point, rules):
             caveat = f"too short to cache: the model needs {rules.minimum_tokens:,} tokens"
         elif point.ttl and not in_conversation[index]:
-            caveat = f"no marker{' in a conversation' * alone[index]}: {worthier}"
+            caveat = f"no marker{' in a conversation' * alone[index]}: "
+            caveat += f"the model takes {rules.marker_limit}, and others rank higher"
         elif not point.ttl and rules.kind != "automatic":
             caveat = "no marker: the model takes none here"
         reason = ending if point.reason in ("tools", "system") else f"{ending}; {readers}"

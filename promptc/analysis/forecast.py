@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from promptc.analysis.arrivals import Arrivals, declares_turns
+from promptc.analysis.input_sizes import input_tokens
 from promptc.analysis.prices import Billed, PriceOverrides, Prices, prices_for
-from promptc.analysis.shape import HISTORY, Layer, Shape, input_tokens
+from promptc.analysis.shape import HISTORY, Layer, Shape
 from promptc.providers.table import TTL_SECONDS
 
 SHARED = ("build", "day", "variant", "tenant")
@@ -146,8 +147,10 @@ def assumptions(shape: Shape, arrivals: Arrivals, prices: Prices | None) -> list
     if shape.has_history:
         said.append(f"replies of {shape.reply_tokens:,} tokens{source('reply_tokens')}")
     sizes = input_tokens(shape.artifact, traffic)
+    said += [f"{lifetime} inputs of {size:,} tokens" for lifetime, size in sizes.items() if size]
     if missing := [f"{lifetime}_tokens" for lifetime, tokens in sizes.items() if tokens is None]:
-        said.append(f"inputs' own text is not counted (set {', '.join(missing)})")
+        other = "other " * (len(missing) < len(sizes))
+        said.append(f"{other}inputs' own text is not counted (set {', '.join(missing)})")
     return said
 
 

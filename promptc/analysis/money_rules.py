@@ -60,9 +60,12 @@ def _losing_markers(
     loss = losing_markers(shape, header.traffic, prices)
     if not loss:
         return []
+    fault = "costs more than it saves"
+    if loss.displaced:
+        fault = f"leaves no marker for the {' and '.join(loss.displaced)} text"
     message = (
-        f"at the declared traffic, marking the {' and '.join(loss.lifetimes)} text costs more than"
-        f" it saves, and wastes {loss.share:.0%} of the input bill"
+        f"at the declared traffic, marking the {' and '.join(loss.lifetimes)} text {fault},"
+        f" and wastes {loss.share:.0%} of the input bill"
     )
     changes = ", ".join(f'{name} = "{ttl}"' for name, ttl in loss.changes.items())
     span = header.span("cache", loss.lifetimes[0])

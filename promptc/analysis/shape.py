@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from promptc.analysis.arrivals import ASSUMED
+from promptc.analysis.input_sizes import input_sizes
 from promptc.artifact.manifest import ManifestVersion
 from promptc.artifact.model import AFTER_TOOLS, DEFAULT_TTLS, LIFETIMES, OFF, Artifact, Breakpoint
 from promptc.compiler.residual import bodies_of
@@ -132,7 +133,7 @@ def shape_of(
     if rules.tokenizer != own.tokenizer:
         scale = sum(sizes.values()) / (sum(_sizes(artifact, own).values()) or 1)
     known = {it.segment: it for it in entry.breakpoints}
-    printed = _input_sizes(artifact, traffic)
+    printed = input_sizes(artifact, traffic)
     history = len(artifact.segments) if artifact.history is None else artifact.history
 
     layers: list[Layer] = []
@@ -174,26 +175,3 @@ def _size(content: str | Body, tokenizer: str) -> float:
         if sizes := [_size(body, tokenizer) for body in bodies]:
             size += fmean(sizes) if statement[0] == "if" else sizes[0]
     return size
-
-
-def input_tokens(artifact: Artifact, traffic: Traffic) -> dict[str, int | None]:
-    """The declared size of the inputs of each lifetime that the prompt has."""
-    declared = {
-        "tenant": traffic.tenant_tokens,
-        "session": traffic.session_tokens,
-        "request": traffic.request_tokens,
-    }
-    used = {it.per for it in artifact.inputs if not it.possible_values}
-    return {lifetime: tokens for lifetime, tokens in declared.items() if lifetime in used}
-
-
-def _input_sizes(artifact: Artifact, traffic: Traffic) -> dict[int, int]:
-    """Puts each lifetime's inputs in the first segment that can read them, a request's last."""
-    sizes: dict[int, int] = {}
-    for lifetime, tokens in input_tokens(artifact, traffic).items():
-        shorter = LIFETIMES[LIFETIMES.index(lifetime) :]
-        able = [index for index, it in enumerate(artifact.segments) if it.lifetime in shorter]
-        if able and tokens:
-            index = able[-1 if lifetime == "request" else 0]
-            sizes[index] = sizes.get(index, 0) + tokens
-    return sizes

@@ -50,6 +50,11 @@ class Input(NamedTuple):
             return (*values, None)
         return values
 
+    @property
+    def may_be_large(self) -> bool:
+        small = ("integer", "number", "boolean", "date", "datetime")
+        return not self.choices and self.type not in small
+
 
 class Segment(NamedTuple):
     """A run of the prompt: fixed text, or a program that writes it."""

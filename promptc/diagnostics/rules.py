@@ -20,7 +20,7 @@ RULES = {
     "unsupported": Rule("promptc cannot promise the text that Jinja2 would render"),
     "pin-changed": Rule("callers of a released version would get a different prompt"),
     "below-minimum": Rule("the provider ignores the marker and bills in full", waivable=True),
-    "cache-loses-money": Rule("most entries expire before anything reads them", waivable=True),
+    "cache-loses-money": Rule("the bill would be lower without that marker", waivable=True),
     "syntax": Rule("the file cannot be parsed"),
     "render-error": Rule("Jinja2 fails here too, whenever it reaches this code"),
     "message-structure": Rule("the prompt would not be a valid list of messages"),

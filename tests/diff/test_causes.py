@@ -203,3 +203,24 @@ def test_a_text_rewritten_throughout_has_a_bounded_report(shop):
     shop.write(PARTIAL, "".join(f"Same.\nRow {n}.\n" for n in range(3000)))
     assert len(verdict(shop)["causes"]) <= 101
     assert len(shop.run("diff").stdout.splitlines()) <= 30
+
+
+def test_reordered_choices_are_no_edit_to_the_files_that_they_name(shop):
+    edit(shop, PROMPT, '["en", "tr"]', '["tr", "en"]')
+    found = verdict(shop)
+    assert found["burns"] is None
+    assert [it[2] for it in causes(found)] == ["input `lang` lists its choices in another order"]
+
+
+def test_an_edit_that_a_loop_repeats_is_one_cause(shop):
+    loop = "{% for n in range(9) %}\nZone {{ n }} ships by road.\n\n{% endfor %}\n"
+    shop.write(PARTIAL, loop + POLICY)
+    build(shop)
+    edit(shop, PARTIAL, "road", "rail")
+    assert causes(verdict(shop)) == [(PARTIAL, 2, "`road` changed to `rail`")]
+
+
+def test_logic_that_may_print_the_same_is_said_to(shop):
+    edit(shop, PROMPT, "{{ customer }}", "{% if customer %}{{ customer }}{% endif %}")
+    ((_, _, detail),) = causes(verdict(shop))
+    assert detail == "only template logic changed, which may or may not print other text"

@@ -245,3 +245,23 @@ def test_versions_and_labels(shop):
     edit(shop, "promptc.toml", 'canary = "2"', "")
     gone = [(it["ref"], it["status"], it["breaks_callers"]) for it in report(shop)["prompts"]]
     assert gone == [("p@1", "removed", True), ("p@canary", "removed", True)]
+
+
+@pytest.mark.parametrize(
+    ("added", "detail"),
+    [
+        ("{% user %}Hi{% enduser %}{% assistant %}Hello{% endassistant %}\n", "2 messages added"),
+        ("{% system %}Be kind.{% endsystem %}\n", "1 message added"),
+    ],
+)
+def test_a_message_right_above_the_history_burns_the_conversations(shop, added, detail):
+    edit(shop, PROMPT, "{% history %}", added + "{% history %}")
+    found = verdict(shop)
+    assert (found["burns"], found["hits_conversations"]) == ("messages", True)
+    assert [cause["detail"] for cause in found["causes"]] == [detail]
+
+
+def test_a_message_right_below_the_history_burns_nothing(shop):
+    edit(shop, PROMPT, "{% history %}\n", "{% history %}\n{% user %}Hi{% enduser %}\n")
+    found = verdict(shop)
+    assert (found["burns"], found["hits_conversations"]) == (None, False)

@@ -47,6 +47,8 @@ def _input_changes(old: Input | None, new: Input | None) -> Iterator[tuple[bool,
             yield True, f"no longer takes {', '.join(map(shown, dropped))}"
         if gained := [choice for choice in new.choices if choice not in old.choices]:
             yield False, f"now also takes {', '.join(map(shown, gained))}"
+        if not (dropped or gained) and old.choices != new.choices:
+            yield False, "lists its choices in another order"
     elif new.choices:
         yield True, f"now takes only {', '.join(map(shown, new.choices))}"
     elif old.choices:

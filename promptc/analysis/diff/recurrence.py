@@ -2,8 +2,8 @@
 
 from promptc.analysis.breakpoints import keeps_history
 from promptc.analysis.diff.model import Verdict
-from promptc.analysis.diff.version import Version
-from promptc.artifact.model import Input
+from promptc.analysis.diff.version import Version, outlives
+from promptc.analysis.input_sizes import documents_from
 from promptc.compiler.tokens import segment_tokens
 from promptc.program.nodes import inputs_read
 
@@ -30,14 +30,19 @@ def recurrence(old: Version, new: Version) -> str | None:
     )
     for lifetime, often in _REPEATS.items():
         was, now = old.cached_segments(lifetime), new.cached_segments(lifetime)
+        if any(it.segment >= now and outlives(it.lifetime, lifetime) for it in new.crowded_out):
+            often += f", as the model takes only {new.rules.marker_limit} markers"
         unshared = sum(before[:was]) - sum(after[:now])
         exposed = sum(after[now:]) - sum(before[was:])
         if (tokens := min(unshared, exposed)) >= _NOTABLE_TOKENS:
             return f"about {tokens:,} tokens that were cached are now billed {often}"
         left = _inputs(old, slice(was)) - _inputs(old, slice(was, None))
         left &= _inputs(new, slice(now, None))
+        # One more mention of an input that stays cached, such as a name, costs next to nothing.
+        if stays := left & _inputs(new, slice(now)):
+            left -= stays - documents_from(new.artifact, now)
         for given in new.artifact.inputs:
-            if given.name in left and _may_be_large(given):
+            if given.name in left and given.may_be_large:
                 return f"input `{given.name}`, which was cached, is now billed {often}"
     return None
 
@@ -55,8 +60,3 @@ def is_rewording(old: Version, new: Version, verdict: Verdict) -> bool:
 def _inputs(version: Version, segments: slice) -> set[str]:
     programs = version.artifact.segments[segments]
     return {name for segment in programs for name in inputs_read(segment.content)}
-
-
-def _may_be_large(given: Input) -> bool:
-    small = ("integer", "number", "boolean", "date", "datetime")
-    return not given.choices and given.type not in small

@@ -27,6 +27,8 @@ def text_causes(old: Outline, new: Outline, cached: range, places: Places) -> It
         whole = (slice(a.start, b.stop) for a, b in zip(rest[0], rest[-1], strict=True))
         edits[_MOST_CAUSES:] = [Edit(*whole)]
     moves = _moves(old.text, new.text, edits)
+    # A macro or a loop repeats one edit in many places.
+    said = set()
     for index, edit in enumerate(edits):
         if index in moves.values():
             continue
@@ -37,7 +39,10 @@ def text_causes(old: Outline, new: Outline, cached: range, places: Places) -> It
             detail = f"{extent(after)} moved {'up' if moves[index] > index else 'down'}"
         levels = old.level(old.position(start)[0]), new.level(new.position(edit.new.start)[0])
         burns = first_level(levels) if start in cached else None
-        yield Cause("text", detail, _place(before, new, edit.new, places), burns, before, after)
+        span = _place(before, new, edit.new, places)
+        if (key := (detail, span and (span.file.path, span.line))) not in said:
+            said.add(key)
+            yield Cause("text", detail, span, burns, before, after)
 
 
 def _moves(old: str, new: str, edits: list[Edit]) -> dict[int, int]:

@@ -28,14 +28,9 @@ def judge(old: Version, new: Version, places: Places) -> Verdict:
     fates = list(_fates(old, new, settings_burn))
     lost = [p for p, f in zip(old.entry.breakpoints, fates, strict=True) if f.state == "lost"]
 
-    # A block ends at a line end, so only the hashes know if the last breakpoint covers an edit.
-    last = old.entry.breakpoints[-1].segment if fates else -1
-    covered = old.outline.end_of(last)
-    history = old.outline.end_of((before.history or 0) - 1) if keeps_history(before) else 0
-    cached_text = range(0 if lost else covered, max(covered, history))
     causes = [
         *settings,
-        *text_causes(old.outline, new.outline, cached_text, places),
+        *_edits(old, new, bool(lost), places),
         *breakpoint_causes(before, after, places),
         *interface_causes(before, after, places),
     ]
@@ -59,6 +54,20 @@ def judge(old: Version, new: Version, places: Places) -> Verdict:
         hits_conversations=bool(burns) and keeps_history(before),
         recurs=recurrence(old, new),
     )
+
+
+def _edits(old: Version, new: Version, loses: bool, places: Places) -> Iterator[Cause]:
+    """`loses` is whether any breakpoint is lost."""
+    outline, points = old.outline, old.entry.breakpoints
+    last = points[-1].segment if points else -1
+    end = outline.end_of(last) if loses else 0
+    if keeps_history(old.artifact):
+        # Text that is put right above the tag counts too.
+        end = outline.end_of((old.artifact.history or 0) - 1) + 1
+    # A block ends at a line end, so only the hashes know if the last breakpoint covers an edit.
+    start = 0 if loses or last < 0 else outline.ends[last]
+    for cause in text_causes(outline, new.outline, range(start, end), places):
+        yield cause if loses or not cause.burns else cause._replace(burns="messages")
 
 
 def _fates(old: Version, new: Version, settings_burn: str | None) -> Iterator[Fate]:

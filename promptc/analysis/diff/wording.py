@@ -14,6 +14,9 @@ _TIMESTAMP = re.compile(
     r"|\b\d\d?[./]\d\d?[./]\d{4}\b|\b\d\d?:\d\d:\d\d\b|\b1\d{9}(?:\d{3})?\b"
 )
 _ID = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{12,}\b", re.I)
+_TURN = re.compile(r"^\{% (?:system|user|assistant) %\}$", re.M)
+_TAG_EDGE = re.compile(r"\{%|%\}")
+_TAG = re.compile(r"\{%.*?%\}|\{\{.*?\}\}")
 
 
 def describe(old: str, new: str) -> str:
@@ -29,6 +32,12 @@ def describe(old: str, new: str) -> str:
         return "lines reordered"
     before, after = changed_words(old, new)
     removed, added = old[before].strip(), new[after].strip()
+    if turns := len(_TURN.findall(old or new)) * (not (old and new)):
+        return f"{turns:,} message{'s' * (turns > 1)} {'added' if new else 'removed'}"
+    if removed and added and _TAG_EDGE.search(removed + added):
+        if _TAG.sub("", old) == _TAG.sub("", new):
+            return "only template logic changed, which may or may not print other text"
+        return "template logic changed"
     if _quotable(removed) and _quotable(added) and (removed or added):
         if removed and added:
             return f"`{removed}` changed to `{added}`"

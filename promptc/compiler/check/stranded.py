@@ -16,7 +16,6 @@ from promptc.program.nodes import Body, Expression, Node
 ERROR_TOKENS = 1024
 WARNING_TOKENS = 256
 _TENANT, _SESSION, _REQUEST = map(LIFETIMES.index, ("tenant", "session", "request"))
-_UNBOUNDED_TYPES = ("string", "list", "object", "image", "document", "any")
 _TAG_END = re.compile(r"%}|}}")
 
 
@@ -38,11 +37,7 @@ class _Behind:
 class StrandedText:
     def __init__(self, header: Header, flow: Flow, outcomes: Outcomes, tokenizer: str) -> None:
         self._flow, self._outcomes, self._tokenizer = flow, outcomes, tokenizer
-        self._unbounded = {
-            declared.name
-            for declared in header.inputs
-            if declared.type in _UNBOUNDED_TYPES and not declared.possible_values
-        }
+        self._unbounded = {declared.name for declared in header.inputs if declared.may_be_large}
         self._definitions: dict[int, Expression] = {}
         # For each input, the place where most lies behind it.
         self._worst: dict[str, tuple[int, Node, _Behind]] = {}

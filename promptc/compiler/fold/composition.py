@@ -196,7 +196,8 @@ def _possible_names(fold: Folding, name: Dynamic, at: Span) -> list[Value]:
         names = outcomes.of(name.node, fold.assumptions)
         if len(names) > MAX_BRANCHES:
             raise Unknown
-        return names
+        # So that the order of an input's choices changes no program.
+        return sorted(names, key=repr)
     except Unknown:
         behind = outcomes.inputs_behind(name.node)
         endless = [i.name for i in header.inputs if i.name in behind and not i.possible_values]
