@@ -30,6 +30,8 @@ class Usage(NamedTuple):
     # The provider's own diagnosis, where the request asked for one.
     miss_reason: str | None = None
     batch: bool = False
+    # Gateways often leave out which TTL the writes had.
+    splits_writes: bool = True
 
     @property
     def uncached_tokens(self) -> int:
@@ -91,7 +93,8 @@ class UsageReader:
         total, read, written, long, output = _normalised(self._counts)
         # A gateway that passes on Claude's count, which leaves the cache out, shows as too low.
         total += read + written if total < read + written else 0
-        return Usage(total, read, written, long, output, self._miss_reason, self._batch)
+        counts = total, read, written, long or 0, output
+        return Usage(*counts, self._miss_reason, self._batch, long is not None)
 
 
 def read_usage(reply: Any) -> Usage | None:
@@ -116,7 +119,11 @@ def _count(counts: Fields, *keys: str) -> int:
     return 0
 
 
-def _normalised(counts: Fields) -> tuple[int, int, int, int, int]:
+def _part(split: Any, key: str) -> int | None:
+    return _count(fields(split), key) if split else None
+
+
+def _normalised(counts: Fields) -> tuple[int, int, int, int | None, int]:
     if "prompt_tokens" in counts:
         details = {**counts, **fields(counts.get("prompt_tokens_details"))}
         return (
@@ -128,9 +135,7 @@ def _normalised(counts: Fields) -> tuple[int, int, int, int, int]:
                 "cache_creation_tokens",
                 "cache_creation_input_tokens",
             ),
-            _count(
-                fields(details.get("cache_creation_token_details")), "ephemeral_1h_input_tokens"
-            ),
+            _part(details.get("cache_creation_token_details"), "ephemeral_1h_input_tokens"),
             _count(counts, "completion_tokens"),
         )
     if "input_tokens_details" in counts:
@@ -139,7 +144,7 @@ def _normalised(counts: Fields) -> tuple[int, int, int, int, int]:
             _count(counts, "input_tokens"),
             _count(details, "cached_tokens"),
             _count(details, "cache_write_tokens"),
-            _count(fields(details.get("cache_write_tokens_details")), "ttl_12h_tokens"),
+            _part(details.get("cache_write_tokens_details"), "ttl_12h_tokens"),
             _count(counts, "output_tokens"),
         )
     if "inputTokens" in counts:
@@ -147,10 +152,10 @@ def _normalised(counts: Fields) -> tuple[int, int, int, int, int]:
             _count(counts, "cacheReadInputTokens"),
             _count(counts, "cacheWriteInputTokens"),
         )
-        parts = map(fields, counts.get("cacheDetails", ()))
+        parts = list(map(fields, counts.get("cacheDetails", ())))
         long = sum(_count(part, "inputTokens") for part in parts if part.get("ttl") == "1h")
         total = _count(counts, "inputTokens") + read + written
-        return total, read, written, long, _count(counts, "outputTokens")
+        return total, read, written, long if parts else None, _count(counts, "outputTokens")
     if "input_tokens" in counts:
         split = fields(counts.get("cache_creation"))
         long = _count(split, "ephemeral_1h_input_tokens")
@@ -159,7 +164,7 @@ def _normalised(counts: Fields) -> tuple[int, int, int, int, int]:
             split, "ephemeral_5m_input_tokens"
         )
         total = _count(counts, "input_tokens") + read + written
-        return total, read, written, long, _count(counts, "output_tokens")
+        return total, read, written, long if split else None, _count(counts, "output_tokens")
     return (
         _count(counts, "prompt_token_count", "promptTokenCount", "total_input_tokens"),
         _count(

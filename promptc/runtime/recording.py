@@ -22,6 +22,7 @@ from promptc.runtime.request import Request, message_text
 FORMAT = 1
 # How many blocks, and how many whole prefixes, keep their hashes for the next record.
 _REMEMBERED = 256
+_ESTIMATE_ERROR = 0.15
 
 
 class UsageRecord(dict[str, Any]):
@@ -94,6 +95,9 @@ class Recorder:
             expected = size if ttl or not marked else expected
         if past and (end_ttl or not marked):
             expected = past.answered_tokens or expected
+        long_writes = usage.long_write_tokens
+        if usage.write_tokens and not usage.splits_writes:
+            long_writes = _long_writes(usage, [*ttls, end_ttl], tokens, rules)
         whole, part = divmod(time.time_ns() // 1_000_000, 1000)
         return UsageRecord(
             {
@@ -121,7 +125,7 @@ class Recorder:
                 "input_tokens": usage.input_tokens,
                 "read_tokens": usage.read_tokens,
                 "write_tokens": usage.write_tokens,
-                "long_write_tokens": usage.long_write_tokens,
+                "long_write_tokens": long_writes,
                 "uncached_tokens": usage.uncached_tokens,
                 "output_tokens": usage.output_tokens,
                 "seconds": _seconds(seconds),
@@ -188,6 +192,21 @@ def _how_sent(request: Request) -> Sent | None:
         except PromptcError:
             return None
     return request._sent
+
+
+def _long_writes(
+    usage: Usage, ttls: Sequence[str | None], tokens: Sequence[int], rules: CacheRules
+) -> int:
+    """An estimate from the markers, whose `ttls` end with that of the history."""
+    marked = [ttl for ttl in ttls if ttl]
+    long = rules.ttls[1:]
+    # Longer TTLs come first.
+    if marked and marked[-1] in long:
+        return usage.write_tokens
+    end = max((size for size, ttl in zip(tokens, ttls, strict=False) if ttl in long), default=0)
+    # Whatever is read ends at a marker, so a read near the end of the long text covers it all.
+    unread = end - usage.read_tokens
+    return min(unread, usage.write_tokens) if unread > end * _ESTIMATE_ERROR else 0
 
 
 def _conversation(request: Request, hashes: Sequence[str]) -> str:

@@ -258,3 +258,18 @@ def test_a_later_event_overwrites_the_counts_that_it_has(prompt, records):
     request.record({"type": "message_start", "message": REPLY})
     record = request.record(delta)
     assert (record.input_tokens, record.output_tokens, len(records)) == (3120, 70, 1)
+
+
+def test_writes_that_a_reply_does_not_split_follow_the_markers(prompt):
+    request = prompt.render(**VALUES)
+    request.anthropic()
+    shared = request.record(REPLY).prefix_tokens[-2]
+
+    def long_writes(read, written, **split):
+        counts = {"cache_read_input_tokens": read, "cache_creation_input_tokens": written}
+        return request.record({"usage": {"input_tokens": 9, **counts, **split}}).long_write_tokens
+
+    # The session's text, behind the shared text, has the short TTL.
+    assert long_writes(0, shared + 40) == shared
+    assert long_writes(shared - 25, 40) == 0
+    assert long_writes(0, shared, cache_creation={"ephemeral_5m_input_tokens": shared}) == 0
