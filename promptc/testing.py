@@ -20,6 +20,8 @@ from promptc.runtime.request import Request
 __all__ = ["assert_extends", "assert_no_misses", "assert_stable_prefix"]
 
 AnyRequest = Request | Mapping[str, Any]
+# What the SDKs take for an argument that is not to be sent.
+_LEFT_OUT = ("Omit", "NotGiven")
 
 
 def assert_stable_prefix(
@@ -100,7 +102,11 @@ def assert_no_misses(requests: Iterable[AnyRequest], *, api: str | None = None) 
 
 
 def _body(request: AnyRequest, api: str | None) -> Any:
-    return plain(request.to(api) if isinstance(request, Request) else request)
+    if isinstance(request, Request):
+        return plain(request.to(api))
+    if not isinstance(request, Mapping):
+        raise TypeError(f"a request is a promptc Request or a dict, not {type(request).__name__}")
+    return plain({key: it for key, it in request.items() if type(it).__name__ not in _LEFT_OUT})
 
 
 def _prefix_stop(sent: Sent) -> int:

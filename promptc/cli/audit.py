@@ -6,12 +6,15 @@ import io
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, TYPE_CHECKING, Any, cast
 
 import click
 
 from promptc.cli import streams
 from promptc.errors import InputError
+
+if TYPE_CHECKING:
+    from promptc.analysis.audit.model import Audit
 
 _BUFFER_BYTES = 1 << 18
 _GZIP = b"\x1f\x8b"
@@ -40,27 +43,14 @@ def audit(logs: tuple[str, ...], model: str | None, top: int, as_json: bool) -> 
       promptc audit logs/*.jsonl.gz --format json
       jq -c '.[]' export.json | promptc audit - --model gemini/gemini-3.8-flash
     """
-    from promptc.analysis.audit.auditor import audit_logs
-    from promptc.cli.sources import current_settings
     from promptc.present.audit import audit_json, audit_lines, skipped_words
 
-    settings = current_settings()
-    with ExitStack() as stack:
-        # The audit makes no cycles, and searching all that it remembers for them is slow.
-        gc.disable()
-        stack.callback(gc.enable)
-        names = list(dict.fromkeys(logs))
-        sizes = [0 if name == "-" else Path(name).stat().st_size for name in names]
-        advance = stack.enter_context(streams.progress("Auditing"))
-        done = 0
-
-        def note(size: int) -> None:
-            nonlocal done
-            done += size
-            advance(done, sum(sizes) if all(sizes) else None)
-
-        files = [(name, _opened(name, stack, note)) for name in names]
-        result = audit_logs(files, model, settings)
+    names = list(dict.fromkeys(logs))
+    result = _audited(names, model)
+    if result.disordered:
+        if not all(Path(name).is_file() for name in logs):
+            raise InputError("the requests are not oldest first; sort them, or give them as a file")
+        result = _audited(names, model, sort=True)
     if result.skipped and not result.requests:
         raise InputError(f"found no request; {skipped_words(result)}")
     if result.skipped:
@@ -71,6 +61,28 @@ def audit(logs: tuple[str, ...], model: str | None, top: int, as_json: bool) -> 
         streams.show(audit_lines(result, top))
     if result.misses or result.rejected:
         click.get_current_context().exit(streams.FINDINGS)
+
+
+def _audited(names: list[str], model: str | None, sort: bool = False) -> "Audit":
+    from promptc.analysis.audit.auditor import audit_logs
+    from promptc.cli.sources import current_settings
+
+    settings = current_settings()
+    with ExitStack() as stack:
+        # The audit makes no cycles, and searching all that it remembers for them is slow.
+        gc.disable()
+        stack.callback(gc.enable)
+        sizes = [0 if name == "-" else Path(name).stat().st_size for name in names]
+        advance = stack.enter_context(streams.progress("Auditing"))
+        done = 0
+
+        def note(size: int) -> None:
+            nonlocal done
+            done += size
+            advance(done, sum(sizes) if all(sizes) else None)
+
+        files = [(name, _opened(name, stack, note)) for name in names]
+        return audit_logs(files, model, settings, sort)
 
 
 class _Counted(io.RawIOBase):

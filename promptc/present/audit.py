@@ -86,7 +86,8 @@ def audit_lines(audit: Audit, top: int) -> Iterator[Line]:
     else:
         yield [Styled("No misses", "good"), f" in {requests}."]
     if audit.requests and not audit.timed:
-        yield [Styled("The log has no times, so expiry was not checked.", "quiet")]
+        expiry = "is guessed from the bill" if audit.billed else "was not checked"
+        yield [Styled(f"The log has no times, so expiry {expiry}.", "quiet")]
     if audit.requests and not audit.billed:
         yield [
             Styled("The log has no usage, so what the provider billed was not checked.", "quiet")

@@ -70,6 +70,8 @@ def read_body(body: Any, rules: CacheRules | None = None) -> CacheView:
         return next((fields[key][1] for key in keys if key in fields), None)
 
     model = value("model", "modelId")
+    if isinstance(model, str) and "embed" in model:
+        raise BodyError("it asks for embeddings, which are not cached")
     # Gemini's and Bedrock's wire formats keep the model in the URL.
     usual = "gemini/" if "contents" in fields else "openai/" if "input" in fields else ""
     rules = rules or _rules_for(model if isinstance(model, str) else usual and usual + "unnamed")

@@ -1,5 +1,7 @@
 """promptc.testing, as an application's own tests use it."""
 
+import anthropic
+import openai
 import pytest
 
 from promptc.testing import assert_extends, assert_no_misses, assert_stable_prefix
@@ -86,3 +88,16 @@ def test_a_whole_run_of_requests():
         assert_no_misses(at(900 * n, it) for n, it in enumerate(conversation("anthropic", "a")))
     with pytest.raises(AssertionError, match=r"requests\[1\] would be rejected: 5 markers"):
         assert_no_misses([body("anthropic"), body("anthropic", [POLICY, *"abc"])])
+
+
+@pytest.mark.parametrize("absent", [anthropic.omit, anthropic.NOT_GIVEN, openai.omit])
+def test_an_sdks_word_for_an_absent_argument(absent):
+    first, second = conversation("anthropic", "a", length=2)
+    assert_extends(first, {**second, "tools": absent, "thinking": absent})
+    with pytest.raises(AssertionError):
+        assert_extends(first, {**second, "system": absent})
+
+
+def test_a_path_is_not_taken_for_requests():
+    with pytest.raises(TypeError, match="a promptc Request or a dict"):
+        assert_no_misses("requests.jsonl")

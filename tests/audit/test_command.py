@@ -159,7 +159,8 @@ def test_a_projects_own_rules_and_prices(run, tmp_path):
     [
         (CLEAN[:500], "not JSON"),
         (b'{"level": "info"}', "has none of messages"),
-        (b"[1]", "not a JSON object"),
+        (b"1", "not a JSON object"),
+        (b"[1]", "a JSON array"),
         (b'{"messages": [{"role": "user", "content": [7]}]}', "content[0] is not an object"),
         (b'{"messages": ["\xff"]}', "not UTF-8"),
         (b'{"time": "05/01/2027", "request": {"messages": []}}', "neither ISO 8601"),
@@ -189,3 +190,63 @@ def test_a_file_with_no_request_does_not_pass(run, content):
     result = run(content)
     assert result.exit_code == 2
     assert "found no request" in json.loads(result.stdout)["error"]
+
+
+def timed_conversation(gap):
+    requests = conversation("anthropic", "a", length=6)
+    return [at(gap * n, it) for n, it in enumerate(requests)]
+
+
+@pytest.mark.parametrize(
+    ("gap", "order"), [(10, (5, 4, 3, 2, 1, 0)), (200, (0, 2, 4, 1, 3, 5))], ids=("newest", "cat")
+)
+def test_a_file_out_of_order_is_sorted_and_a_pipe_refused(run, gap, order):
+    log = jsonl(timed_conversation(gap)[n] for n in order)
+    assert found(run(log)) == []
+    piped = run(b"", "-", stdin=log)
+    assert piped.exit_code == 2
+    assert "not oldest first" in piped.stderr
+
+
+def test_a_sorted_log_keeps_its_line_numbers(run):
+    log = [at(n, request) for n, request in enumerate(CLOCKED)]
+    assert found(run(jsonl(log[::-1]))) == [(2, "clock"), (1, "clock")]
+
+
+@pytest.mark.parametrize("form", ["{}", "event: x\r\ndata: {}\r\n\r\ndata: [DONE]\r\n"])
+def test_a_response_logged_as_text(run, form):
+    unbilled = form.format(json.dumps(reply("anthropic", plain=7000)))
+    log = [{**it, "response": unbilled} for it in timed_conversation(30)[:2]]
+    assert found(run(jsonl(log))) == [(2, "markers-ignored")]
+
+
+def test_a_call_with_no_reply_may_have_written_nothing(run):
+    log = [at(0, CLOCKED[0]), at(30, CLOCKED[0], reply("anthropic", written=7000))]
+    assert found(run(jsonl(log))) == []
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (json.dumps(CLOCKED, indent=1).encode(), "jq -c"),
+        (jsonl([{"format": 1, "prefix_hashes": []}]), "promptc report"),
+        (jsonl([{"model": "text-embedding-3-small", "input": "Hi"}]), "embeddings"),
+    ],
+    ids=lambda _: "",
+)
+def test_other_kinds_of_file_are_named(run, content, words):
+    result = run(content, "log")
+    assert result.exit_code == 2
+    assert words in result.stderr
+
+
+@pytest.mark.parametrize(("days", "lines"), [((1, 2, 3) * 3, []), (sorted((1, 2, 3) * 3), [4, 7])])
+def test_dates_that_stay_in_use_are_tenants_and_those_that_succeed_are_a_clock(run, days, lines):
+    systems = (f"Date: 2021-03-0{day}\n{POLICY}" for day in days)
+    log = [body("anthropic", system, talk(n, 0)) for n, system in enumerate(systems)]
+    assert found(run(jsonl(log))) == [(line, "clock") for line in lines]
+
+
+def test_a_missing_marker_is_asked_for_where_most_of_the_loss_ends(run):
+    result = run(jsonl(conversation("anthropic", "a", length=3, marks=())))
+    assert {miss["path"] for miss in json.loads(result.stdout)["misses"]} == {"system[0].text"}

@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from math import inf
+from operator import itemgetter
 from typing import IO
 
 from promptc.analysis.audit.bodies import Bodies
@@ -20,6 +21,7 @@ from promptc.analysis.audit.likeness import Likeness
 from promptc.analysis.audit.log import Logged, read_log
 from promptc.analysis.audit.losses import PriceList, grouped, missed, total_usd
 from promptc.analysis.audit.model import Audit, Miss, Remark
+from promptc.analysis.audit.order import Order
 from promptc.analysis.audit.sent import Sent
 from promptc.analysis.audit.unread import by_the_bill, by_the_rules
 from promptc.analysis.audit.verdict import Verdict
@@ -41,13 +43,17 @@ def audit_logs(
     logs: Iterable[tuple[str, IO[bytes]]],
     model: str | None = None,
     settings: Settings = _NO_PROJECT,
+    sort: bool = False,
 ) -> Audit:
-    """Audits named logs as one, merged by time. `model` is that of bodies which name none."""
+    """Audits named logs as one, merged by time. `model` is that of bodies which name none.
+
+    `sort` is for logs that are out of order, and holds them in memory.
+    """
     auditor = Auditor(model, settings)
     streams = [read_log(name, file, auditor.bodies, auditor.skip) for name, file in logs]
-    if len(streams) > 1:
-        merged = heapq.merge(*map(_timed, streams), key=lambda pair: pair[0])
-        streams = [(logged for _, logged in merged)]
+    if sort or len(streams) > 1:
+        timed = [sorted(it, key=itemgetter(0)) if sort else it for it in map(_timed, streams)]
+        streams = [(logged for _, logged in heapq.merge(*timed, key=itemgetter(0)))]
     for logged in streams[0]:
         auditor.add(logged)
     return auditor.result()
@@ -68,7 +74,8 @@ class Auditor:
         self._conversations = Conversations()
         self._likeness = Likeness()
         self._hindsight = Hindsight()
-        self._requests = self._timed = self._billed = self._skipped = 0
+        self._order = Order()
+        self._requests = self._billed = self._skipped = 0
         # The first request of the generation that is being filled.
         self._generation = 0
         self._rejected: list[Remark] = []
@@ -84,7 +91,8 @@ class Auditor:
     def add(self, logged: Logged) -> None:
         sent = logged.sent
         self._requests += 1
-        self._timed += sent.time is not None
+        if sent.time is not None:
+            self._order.note(sent.time)
         self._billed += sent.usage is not None
         sent.number = self._requests
         if not sent.usage and (reason := sent.view.rejection(sent.marked)):
@@ -108,7 +116,8 @@ class Auditor:
         }
         misses = [it for it in misses if it.model in usual or not self._by_chance(it)]
         return Audit(
-            *(self._requests, self._timed, self._billed, misses, grouped(misses), self._rejected),
+            *(self._requests, self._order.count, self._billed, self._order.is_broken),
+            *(misses, grouped(misses), self._rejected),
             *(self._skipped, self._first_skipped),
             *(sum(miss.lost_tokens for miss in misses), total_usd(misses)),
         )

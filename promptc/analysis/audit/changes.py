@@ -8,7 +8,7 @@ from promptc.analysis.audit.likeness import tokens_in_common
 from promptc.analysis.audit.model import Fault
 from promptc.analysis.audit.sent import Sent
 from promptc.analysis.audit.verdict import NOTABLE_TOKENS, SERIOUS_TOKENS, Verdict
-from promptc.analysis.audit.volatile import only_volatile
+from promptc.analysis.audit.volatile import is_plain_date, only_volatile
 from promptc.providers.table import TTL_SECONDS
 
 # No application means to do these.
@@ -116,7 +116,7 @@ def _doubt_in_prompt(
     if cause in ("tool-order", "key-order"):
         return True
     if cause == "clock" and (slight or stranded >= NOTABLE_TOKENS):
-        return True
+        return Doubt.DATE if is_plain_date(found.fault.after) else True
     if cause == "random-id" and slight:
         return Doubt.ID
     if read_tokens and lost < SERIOUS_TOKENS:

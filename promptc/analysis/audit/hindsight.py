@@ -19,6 +19,8 @@ class Doubt(Enum):
 
     # An id differs: a tenant's, if several conversations have each.
     ID = auto()
+    # A date differs: a tenant's, if new conversations keep starting with the other one.
+    DATE = auto()
     # A few words differ: a tenant's name, if both forms stay in use.
     EDIT = auto()
     # Tools, a setting or a later block differ: a choice, if both forms stay in use, however many.
@@ -40,11 +42,11 @@ class Doubt(Enum):
 class Uses:
     """Counts the later requests that have a prefix."""
 
-    __slots__ = ("continued", "last", "started")
+    __slots__ = ("continued", "last", "last_start", "started")
 
     def __init__(self) -> None:
         # Those that carry a conversation on, those that start one, and the number of the last.
-        self.continued = self.started = self.last = 0
+        self.continued = self.started = self.last = self.last_start = 0
 
 
 class Suspicion(NamedTuple):
@@ -74,6 +76,7 @@ class Hindsight:
                 uses.continued += continues
                 uses.started += not continues
                 uses.last = number
+                uses.last_start = uses.last_start if continues else number
 
     def misses(self) -> list[Miss]:
         sites = defaultdict(list)
@@ -105,6 +108,8 @@ def _cleared(doubt: Doubt | None, group: Sequence[Suspicion]) -> bool:
             return any(it.rival.continued for it in group)
         case Doubt.ID:
             return are_variants(shared)
+        case Doubt.DATE:
+            return 2 * sum(it.rival.last_start > it.number for it in group) > len(group)
         case Doubt.EDIT:
             return are_variants(reused if few else shared)
         case Doubt.OPTION:

@@ -1,9 +1,11 @@
 """Reads a log's lines: bare bodies, or {"time", "request", "response"}."""
 
 import json
+import re
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from math import isfinite
 from typing import IO, Any
@@ -32,6 +34,7 @@ _split: Callable[[bytes], Any] = msgspec.json.Decoder(_Line).decode
 _HOLDERS = ("request", "body", "params")
 # Seconds since 1970 stay below this until the year 5138.
 _LATEST_SECONDS = 1e11
+_EVENT = re.compile(r"^data:(.*)", re.M)
 
 
 class Logged(msgspec.Struct, gc=False):
@@ -74,6 +77,8 @@ def _logged(place: Place, line: bytes, bodies: Bodies) -> Logged:
     except (msgspec.DecodeError, UnicodeError):
         # Such as NaN or half a surrogate pair, which loggers write and only `json` reads.
         pass
+    if line.lstrip().startswith(b"["):
+        raise BodyError("it is a JSON array; write one request on each line, as `jq -c '.[]'` does")
     return read_record(place, _decoded(line), bodies)
 
 
@@ -81,6 +86,8 @@ def read_record(place: Place, record: Any, bodies: Bodies) -> Logged:
     """Reads a decoded line. Raises BodyError."""
     if not isinstance(record, dict):
         raise BodyError("it is not a JSON object; write one request on each line")
+    if "prefix_hashes" in record:
+        raise BodyError("it is a usage record, which `promptc report` reads")
     body = record
     for key in _HOLDERS:
         if isinstance(body, dict) and isinstance(inner := body.get(key), dict | str):
@@ -93,11 +100,23 @@ def read_record(place: Place, record: Any, bodies: Bodies) -> Logged:
 
 def logged(sent: Sent, place: Place, time: Any, response: Any) -> Logged:
     sent.place, sent.time = place, _seconds(time)
+    if isinstance(response, str):
+        response = _reply_in(response)
     try:
         sent.usage = read_usage(response) if response else None
     except (TypeError, LookupError):
         raise BodyError("its response is not a provider's reply") from None
     return Logged(sent, not sent.usage and isinstance(response, dict) and _is_error(response))
+
+
+def _reply_in(text: str) -> Any:
+    """A reply that was logged as it came: JSON, or a stream of server-sent events."""
+    values = []
+    for part in _EVENT.findall(text) or [text]:
+        # A stream ends with [DONE], and a gateway's error page is no JSON either.
+        with suppress(ValueError):
+            values.append(json.loads(part))
+    return values[0] if len(values) == 1 else values
 
 
 def _decoded(text: bytes | str) -> Any:

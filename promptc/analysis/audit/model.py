@@ -16,7 +16,7 @@ CAUSES = {
     "below-minimum": "Mark a longer prefix, or use a model with a lower minimum.",
     "no-marker": "Put a cache marker at the end of the text that repeats.",
     "look-back": "Keep a marker where the previous request ended.",
-    "markers-ignored": "Check that gateways pass markers on, and keep to one account and region.",
+    "markers-ignored": "Check that gateways change nothing, and keep to one account and region.",
 }
 
 
@@ -73,7 +73,9 @@ class Audit(NamedTuple):
     # Of the requests, those whose time and whose billed usage the log has.
     timed: int
     billed: int
-    # In the order of the log.
+    # Whether they came too far out of the order of their times for the misses to be right.
+    disordered: bool
+    # Oldest first.
     misses: list[Miss]
     # Worst first.
     groups: list[Group]

@@ -33,6 +33,8 @@ def by_the_rules(
         return None
     path = sent.blocks[shared - 1].path
     if not sent.reach:
+        if sent.head < shared and 2 * sent.tokens(sent.head) > lost:
+            path = sent.blocks[sent.head - 1].path
         return Verdict(Fault("no-marker", path, "the request has no marker"), earlier, 0, lost)
     if sent.reach < shared:
         detail = f"the last marker is at {sent.blocks[sent.reach - 1].path}, ahead of this text"
@@ -67,6 +69,9 @@ def by_the_bill(entries: Entries, sent: Sent, read: int) -> Verdict | None:
         detail = "the markers are right, but the provider billed " + (
             "few reads and no write" if billed else "neither a read nor a write"
         )
+    elif not entry.user.usage:
+        # The earlier call has no reply in a log that has them, so it may have written nothing.
+        return None
     elif not timed:
         cause, detail = "expired", "the same prefix was written again; the log has no times"
     elif sent.time and entry.written and sent.time - entry.written < _WRITING_SECONDS:

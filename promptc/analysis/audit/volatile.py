@@ -57,6 +57,11 @@ def volatile_at(old: str, new: str, at: int) -> tuple[str, int, int] | None:
     return None
 
 
+def is_plain_date(text: str) -> bool:
+    """Whether it holds a date and no time of day, and so may be a fact and not a clock."""
+    return bool(re.search(_DATE, text, re.I)) and not re.search(r"\d:\d\d", text)
+
+
 def _covering(pattern: re.Pattern[str], text: str, at: int) -> re.Match[str] | None:
     for match in pattern.finditer(text, text.rfind("\n", 0, at) + 1):
         if match.end() >= at:
