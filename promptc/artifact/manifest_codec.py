@@ -44,9 +44,16 @@ def version_from_json(document: Mapping[str, Any]) -> ManifestVersion:
     )
 
 
-def dump_manifest(manifest: Manifest) -> bytes:
+def dump_version(version: ManifestVersion) -> str:
+    """As it stands in a manifest."""
+    return json_text.readable(version_to_json(version), _PROMPT_INDENT * 2)
+
+
+def dump_manifest(
+    manifest: Manifest, dump: Callable[[ManifestVersion], str] = dump_version
+) -> bytes:
     """Each prompt has a block of its own that starts and ends with lines that never change."""
-    blocks = [_block(name, manifest.prompts[name]) for name in sorted(manifest.prompts)]
+    blocks = [_block(name, manifest.prompts[name], dump) for name in sorted(manifest.prompts)]
     return f"{_HEAD}{json_text.enclose('{}', blocks, '  ')}\n}}\n".encode()
 
 
@@ -104,12 +111,15 @@ def _alternatives(asked: str, known: list[str]) -> str:
     return f"Use one of {', '.join(known)}; or run `promptc build` if it is new."
 
 
-def _block(name: str, prompt: ManifestPrompt) -> str:
+def _block(name: str, prompt: ManifestPrompt, dump: Callable[[ManifestVersion], str]) -> str:
     inner = _PROMPT_INDENT + "  "
-    versions = {key: version_to_json(prompt.versions[key]) for key in sorted(prompt.versions)}
+    versions = [
+        f"{json_text.canonical(key)}: {dump(prompt.versions[key])}"
+        for key in sorted(prompt.versions)
+    ]
     members = [
         f'"labels": {json_text.readable(dict(sorted(prompt.labels.items())), inner)}',
-        f'"versions": {json_text.readable(versions, inner)}',
+        f'"versions": {json_text.enclose("{}", versions, inner)}',
     ]
     return f"{json_text.canonical(name)}: {json_text.enclose('{}', members, _PROMPT_INDENT)}"
 

@@ -1,5 +1,6 @@
 """The `promptc` command: finds a subcommand, and turns each failure into an exit code."""
 
+import gc
 import os
 import sys
 import warnings
@@ -19,6 +20,7 @@ COMMANDS = (
     *("init", "build", "diff", "explain", "render", "cost", "pin", "types", "rule"),
     *("warm", "report", "audit", "lint", "import", "completion"),
 )
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 class _Commands(click.Group):
@@ -74,6 +76,8 @@ class _Commands(click.Group):
             stream.reconfigure(errors="backslashreplace")
             setattr(sys, name, stream)
         warnings.showwarning = lambda message, *_, **__: streams.say_warning(str(message))
+        # Most of what a command makes stays alive, so Python's frequent searches find little.
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
         try:
             return super().__call__(*args, **kwargs)
         except Exception as error:
@@ -87,6 +91,9 @@ class _Commands(click.Group):
                 f"{Path(frame.filename).name}:{frame.lineno}; PYTHONDEVMODE=1 shows more"
             )
             sys.exit(streams.COULD_NOT_RUN)
+        finally:
+            # Spares the search that Python makes as it exits.
+            gc.freeze()
 
 
 def _describe(error: Exception) -> str:

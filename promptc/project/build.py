@@ -1,6 +1,8 @@
 """Compiles a project to bytes in memory. Writing, checking and comparing all start from that."""
 
+import json
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from promptc.artifact.manifest import MANIFEST_FILE, Manifest, ManifestPrompt, ManifestVersion
@@ -39,14 +41,15 @@ class Build:
         }
         self.diagnostics = sorted({*project.config.diagnostics, *catalogue.diagnostics, *found})
 
-        # By name from the build folder. The manifest is last, which is the order of writing.
-        self.files: dict[str, bytes] = {}
+        self._artifact_files: dict[str, bytes] = {}
+        self._entry_texts: dict[str, str] = {}
         versions: dict[str, dict[str, ManifestVersion]] = {}
         for source in sorted(outcomes, key=lambda source: (source.name, source.version)):
             record, data = outcomes[source]
             if data is not None:
-                self.files[source.artifact_file] = data
-                entry = version_from_json(record.entry)
+                self._artifact_files[source.artifact_file] = data
+                entry = version_from_json(json.loads(record.entry))
+                self._entry_texts[entry.digest] = record.entry
                 versions.setdefault(source.name, {})[source.version] = entry
         self.manifest = Manifest(
             {
@@ -54,8 +57,13 @@ class Build:
                 for name, entries in versions.items()
             }
         )
-        self.files[MANIFEST_FILE] = dump_manifest(self.manifest)
-        self.artifacts = Artifacts(self.manifest, self.files.__getitem__)
+        self.artifacts = Artifacts(self.manifest, self._artifact_files.__getitem__)
+
+    @cached_property
+    def files(self) -> dict[str, bytes]:
+        """By name from the build folder. The manifest is last, which is the order of writing."""
+        manifest = dump_manifest(self.manifest, lambda entry: self._entry_texts[entry.digest])
+        return {**self._artifact_files, MANIFEST_FILE: manifest}
 
     def compiled(self, ref: str) -> "Compiled":
         """Compiles "name@version" again, from the same bytes, for its header and its origins."""

@@ -29,7 +29,8 @@ class Record(NamedTuple):
     # Query -> fingerprint.
     dependencies: Mapping[str, str]
     diagnostics: list[Any]
-    entry: Any = None
+    # Its text in the manifest, which is slow to lay out.
+    entry: str = ""
     data_hash: str = ""
     traffic: Mapping[str, Any] = {}
 

@@ -9,7 +9,7 @@ from dataclasses import astuple
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from promptc.artifact.manifest_codec import version_to_json
+from promptc.artifact.manifest_codec import dump_version
 from promptc.compiler.settings import Settings
 from promptc.compiler.sources import SourceFiles, Store
 from promptc.diagnostics.model import Diagnostic, Refusal, has_errors
@@ -61,7 +61,7 @@ class Worker:
             return record, None
         traffic = compiled.header.traffic._asdict()
         record = record._replace(
-            entry=version_to_json(compiled.entry),
+            entry=dump_version(compiled.entry),
             data_hash=content_hash(compiled.data),
             traffic={key: value for key, value in traffic.items() if value is not None},
         )
