@@ -74,9 +74,10 @@ class Hindsight:
             for key in self._watched.keys() & keys:
                 uses = self._watched[key]
                 uses.continued += continues
-                uses.started += not continues
                 uses.last = number
-                uses.last_start = uses.last_start if continues else number
+                if not continues:
+                    uses.started += 1
+                    uses.last_start = number
 
     def misses(self) -> list[Miss]:
         sites = defaultdict(list)

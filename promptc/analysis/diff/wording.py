@@ -7,6 +7,7 @@ from collections import Counter
 from typing import Any
 
 from promptc.analysis.diff.lines import changed_words
+from promptc.program.nodes import ROLES
 
 _QUOTED_CHARS = 40
 _TIMESTAMP = re.compile(
@@ -14,7 +15,7 @@ _TIMESTAMP = re.compile(
     r"|\b\d\d?[./]\d\d?[./]\d{4}\b|\b\d\d?:\d\d:\d\d\b|\b1\d{9}(?:\d{3})?\b"
 )
 _ID = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b[0-9a-f]{12,}\b", re.I)
-_TURN = re.compile(r"^\{% (?:system|user|assistant) %\}$", re.M)
+_TURN = re.compile(rf"^\{{% (?:{'|'.join(ROLES)}) %\}}$", re.M)
 _TAG_EDGE = re.compile(r"\{%|%\}")
 _TAG = re.compile(r"\{%.*?%\}|\{\{.*?\}\}")
 
@@ -32,7 +33,7 @@ def describe(old: str, new: str) -> str:
         return "lines reordered"
     before, after = changed_words(old, new)
     removed, added = old[before].strip(), new[after].strip()
-    if turns := len(_TURN.findall(old or new)) * (not (old and new)):
+    if not (old and new) and (turns := len(_TURN.findall(old or new))):
         return f"{turns:,} message{'s' * (turns > 1)} {'added' if new else 'removed'}"
     if removed and added and _TAG_EDGE.search(removed + added):
         if _TAG.sub("", old) == _TAG.sub("", new):
